@@ -1,0 +1,1 @@
+"""Max-margin recognition of dynamic textures and scenes, on Dask."""

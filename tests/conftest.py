@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data sets."""
+    if "DDLEARN_DATA" not in os.environ:
+        pytest.skip("needs real data: set DDLEARN_DATA to its folder")
+    return Path(os.environ["DDLEARN_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """A real cluster of two worker processes."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def client(cluster):
+    from distributed import Client
+
+    with Client(cluster, set_as_default=False) as connected:
+        yield connected
