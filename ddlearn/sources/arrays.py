@@ -1,0 +1,198 @@
+"""Items held as arrays: in memory, in Dask or xarray, or in .npy and .mat files."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ddlearn.errors import InputError
+from ddlearn.sources.limits import MAX_CLIP_BYTES, check_frame_size
+from ddlearn.sources.matlab import list_variables, load_variable
+from ddlearn.sources.names import some
+from ddlearn.sources.pixels import CHANNEL_COUNTS, to_grey, white_level
+from ddlearn.sources.reader import Reader, check_file, digest, file_sample
+
+_SLAB_VALUES = 2**25  # how much of a lazy or mapped array is in memory at once
+_ITEMS_PROBED = 5
+
+
+class ArrayReader(Reader):
+    """An array of shape ([time,] height, width[, channels])."""
+
+    white: float | None = None  # the float that stands for white; see share_white_level
+
+    @abstractmethod
+    def array(self) -> Any:
+        """Return the array, mapped or lazy where it can be."""
+
+    def shape(self) -> tuple[int, ...]:
+        """Return the array's shape."""
+        return tuple(self.array().shape)
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """Yield the frames, loading a bounded slab at a time."""
+        white = self.white or white_level(self.brightest() or 0)
+        for slab in self._slabs():
+            for frame in slab:
+                yield to_grey(frame, white=white)
+
+    def promised_length(self) -> int:
+        """Return the length of the time axis."""
+        return clip_shape(self.shape())[0]
+
+    def brightest(self) -> float | None:
+        """Return the largest finite value of a float array, and None for other types."""
+        if np.dtype(self.array().dtype).kind != "f":
+            return None
+        peaks = (np.max(slab, where=np.isfinite(slab), initial=0) for slab in self._slabs())
+        return float(max(peaks, default=0))
+
+    def _slabs(self) -> Iterator[np.ndarray]:
+        array = self.array()
+        shape = clip_shape(array.shape)
+        check_frame_size(*shape[1:3])
+        if len(shape) > array.ndim:
+            yield _computed(array)[np.newaxis]
+            return
+        step = max(_SLAB_VALUES // math.prod(shape[1:]), 1)
+        for start in range(0, shape[0], step):
+            yield _computed(array[start : start + step])
+
+
+class MemoryArray(ArrayReader):
+    """A NumPy array, or a lazy one that is computed only when read."""
+
+    def __init__(self, array: Any, *, white: float | None = None) -> None:
+        self._array = array
+        self.white = white
+        self.is_image = clip_shape(array.shape)[0] == 1
+
+    def array(self) -> Any:
+        """Return the array as given."""
+        return self._array
+
+    def fingerprint(self) -> str:
+        """Hash the values; of a Dask array, the name, which Dask derives from its inputs."""
+        if _is_dask(self._array):
+            return digest([self._array.name.encode()])
+        header = f"{self.shape()}{self._array.dtype}".encode()
+        return digest([header, *(digest([slab.tobytes()]).encode() for slab in self._slabs())])
+
+    def __getstate__(self) -> dict[str, Any]:
+        if not _is_dask(self._array):
+            return self.__dict__
+        import dask
+
+        # A slice carries the graph of the whole array, data included, until it is culled.
+        return self.__dict__ | {"_array": dask.optimize(self._array)[0]}
+
+
+@dataclass
+class NpyFile(ArrayReader):
+    """A ``.npy`` file, or with ``index`` one item along its first axis."""
+
+    path: Path
+    index: int | None = None
+
+    def array(self) -> np.ndarray:
+        """Map the file into memory."""
+        check_file(self.path)
+        try:
+            array = np.lib.format.open_memmap(self.path, mode="r")
+        except ValueError as error:
+            raise InputError(
+                "is damaged or is not an array of numbers; write it again with numpy.save"
+            ) from error
+        return array if self.index is None else array[self.index]
+
+    def fingerprint(self) -> str:
+        """Hash a sample of the file, or the values of the one item."""
+        if self.index is None:
+            return digest(file_sample(self.path))
+        return MemoryArray(self.array()).fingerprint()
+
+
+@dataclass
+class MatFile(ArrayReader):
+    """A ``.mat`` file with one array of height × width [× channels] × time."""
+
+    path: Path
+    white: float | None = None
+
+    def array(self) -> np.ndarray:
+        """Load the array and put time first."""
+        name, shape = self._variable()
+        if math.prod(shape) > MAX_CLIP_BYTES // 8:
+            raise InputError(
+                f"{name!r} passes the limit of {MAX_CLIP_BYTES // 8:,} values in a MATLAB array, "
+                "which can only be loaded whole; split it, or save it as .npy"
+            )
+        array = load_variable(self.path, name)
+        return array if array.ndim == 2 else np.moveaxis(array, -1, 0)
+
+    def shape(self) -> tuple[int, ...]:
+        """Return the shape, time first, from the header."""
+        shape = self._variable()[1]
+        return shape if len(shape) == 2 else (shape[-1], *shape[:-1])
+
+    def fingerprint(self) -> str:
+        """Hash a sample of the file."""
+        return digest(file_sample(self.path))
+
+    def _variable(self) -> tuple[str, tuple[int, ...]]:
+        variables = list_variables(self.path)
+        shapes = {
+            name: shape
+            for name, shape, kind in variables
+            if kind not in ("cell", "struct", "char", "sparse", "object") and min(shape[:2]) > 1
+        }
+        clips = [name for name, shape in shapes.items() if len(shape) > 2] or list(shapes)
+        if "subv" in clips:
+            clips = ["subv"]
+        if len(clips) != 1:
+            found = some(f"{name} {shape}" for name, shape, _ in variables) or "nothing"
+            raise InputError(
+                f"must hold one array of height × width × time, but holds {found}; "
+                "save the clip alone, or name it 'subv'"
+            )
+        return clips[0], shapes[clips[0]]
+
+
+def clip_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    """Return an item's shape as (time, height, width[, channels]). An image has time 1."""
+    coloured = len(shape) > 2 and shape[-1] in CHANNEL_COUNTS
+    axes = len(shape) - coloured
+    if axes not in (2, 3):
+        raise InputError(
+            f"an array of shape {tuple(shape)} is not one clip or image; give "
+            "(time, height, width) or (height, width), with any colour channels last"
+        )
+    return (1, *shape) if axes == 2 else tuple(shape)
+
+
+def share_white_level(readers: Sequence[Reader]) -> None:
+    """Decide once for a source whether floats run to 1 or 255, so that dark clips stay dark."""
+    arrays = [reader for reader in readers if isinstance(reader, ArrayReader)]
+    peaks = []
+    for reader in arrays[:: max(math.ceil(len(arrays) / _ITEMS_PROBED), 1)]:
+        with suppress(InputError, OSError):  # a bad item is reported when it is read
+            peaks.append(reader.brightest())
+    if brightest := max((peak for peak in peaks if peak is not None), default=0):
+        for reader in arrays:
+            reader.white = white_level(brightest)
+
+
+def _is_dask(array: Any) -> bool:
+    return hasattr(array, "dask") and hasattr(array, "compute")
+
+
+def _computed(array: Any) -> np.ndarray:
+    if not _is_dask(array):
+        return np.asarray(array)
+    # This may run inside a task, which must not wait for other tasks on a busy cluster.
+    return np.asarray(array.compute(scheduler="synchronous"))

@@ -1,0 +1,34 @@
+"""The largest frames and clips that are read. Readers check headers before they decode."""
+
+from ddlearn.errors import InputError
+
+MAX_FRAME_PIXELS = 80_000_000
+MAX_CLIP_FRAMES = 100_000
+MAX_CLIP_BYTES = 2 * 2**30
+
+_SMALLER = "use --frames, --scale or --crop, or cut it into clips with `ddlearn compile`"
+
+
+def check_frame_size(height: int, width: int) -> None:
+    """Refuse a frame that is empty or too large."""
+    if height < 1 or width < 1:
+        raise InputError(f"frames of {height} × {width} hold no pixels; use larger frames")
+    if height * width > MAX_FRAME_PIXELS:
+        raise InputError(
+            f"frames of {height} × {width} pass the limit of {MAX_FRAME_PIXELS:,} pixels; "
+            "use smaller frames"
+        )
+
+
+def check_clip_size(length: int, height: int, width: int) -> None:
+    """Refuse a prepared clip that is too long or too large to hold in memory."""
+    if length > MAX_CLIP_FRAMES:
+        raise InputError(
+            f"{length:,} frames pass the limit of {MAX_CLIP_FRAMES:,} in one clip; use --frames "
+            "or --fps, or cut it into clips with `ddlearn compile`"
+        )
+    if length * height * width > MAX_CLIP_BYTES:
+        raise InputError(
+            f"{length:,} frames of {height} × {width} pass the limit of "
+            f"{MAX_CLIP_BYTES / 2**30:g} GiB in one clip; {_SMALLER}"
+        )
