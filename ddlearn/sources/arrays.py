@@ -68,6 +68,7 @@ class MemoryArray(ArrayReader):
     """A NumPy array, or a lazy one that is computed only when read."""
 
     def __init__(self, array: Any, *, white: float | None = None) -> None:
+        self.path = None
         self._array = array
         self.white = white
         self.is_image = clip_shape(array.shape)[0] == 1

@@ -16,7 +16,7 @@ _SAMPLE_BYTES = 2**16
 class Reader(ABC):
     """One item's frames. Errors give the cause and the cure; the entry adds the item's name."""
 
-    path: Path | None = None
+    path: Path | None
     is_image = False
 
     @abstractmethod
