@@ -1,0 +1,139 @@
+"""The least earth mover's distance between sequences of orientation histograms."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import ArrayLike
+
+from ddlearn._jit import kernel
+from ddlearn.errors import InputError
+from ddlearn.metrics._blocks import as_histograms, interleave, mirror
+from ddlearn.metrics._simd import VECTOR_BYTES, broadcast, constant, load, maximum, minimum, store
+
+BINS = 8
+_AXES = ("clips", "frames", "cells", "bins")
+_LANES = VECTOR_BYTES // 4
+_UNITS = 2**28  # the mass of a frame; none moves over 4 bins, so a distance fits in 31 bits
+_CEILING = 2**31 - 1
+
+
+def least_circular_emd(
+    query: ArrayLike, reference: ArrayLike, *, weights: ArrayLike | None = None
+) -> np.ndarray:
+    """Compute the least, over all pairs of frames, of a weighted sum of circular EMDs.
+
+    A frame has one histogram per cell. Its eight bins lie on a circle, one step apart.
+
+    Parameters
+    ----------
+    query : array_like, shape (n, frames, cells, 8)
+    reference : array_like, shape (m, other_frames, cells, 8)
+        Each histogram is scaled to sum to 1. An empty one counts as uniform.
+    weights : array_like, shape (cells,), optional
+        The weight of each cell, by default 1.
+
+    Returns
+    -------
+    ndarray, shape (n, m)
+    """
+    same = query is reference
+    a = as_histograms(query, _AXES)
+    b = a if same else as_histograms(reference, _AXES)
+    cells = a.shape[2]
+    if not a.shape[2:] == b.shape[2:] == (cells, BINS):
+        raise InputError(
+            f"Frames need the same cells of {BINS} bins each, not {a.shape[2:]} and {b.shape[2:]}."
+        )
+    shares = np.ones(cells) if weights is None else np.asarray(weights, np.float64)
+    if shares.shape != (cells,) or shares.min() < 0 or not 0 < shares.sum() < np.inf:
+        raise InputError(f"weights must be {cells} numbers, none negative and not all zero.")
+    if len(a) > len(b):  # the references fill the lanes, so they should be the many
+        return least_circular_emd(b, a, weights=weights).T
+
+    scale = _UNITS / shares.sum()
+    a = _cumulate(a, shares * scale)
+    b = a if same else _cumulate(b, shares * scale)
+    least = np.zeros((len(a), len(b)), np.int32)
+    _fill_least(a, b, same, least)
+    return (mirror(least) if same else least) / scale
+
+
+def _cumulate(block: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """Turn each frame into seven running sums per cell, then the total of all these."""
+    if block.dtype != np.float32:
+        block = block.astype(np.float64, copy=False)
+    sums = np.empty((*block.shape[:2], len(masses) * (BINS - 1) + 1), np.int32)
+    _fill_running_sums(block, masses, sums)
+    return sums
+
+
+@kernel
+def _fill_running_sums(block: np.ndarray, masses: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(block.shape[0]):
+        for t in range(block.shape[1]):
+            overall = 0
+            for cell in range(len(masses)):
+                total = 0.0
+                for k in range(BINS):
+                    total += block[i, t, cell, k]
+                scale = masses[cell] / (total if total > 0 else BINS)
+                running = 0.0
+                for k in range(BINS - 1):
+                    running += block[i, t, cell, k] if total > 0 else 1.0
+                    units = int(running * scale + 0.5)
+                    sums[i, t, cell * (BINS - 1) + k] = units
+                    overall += units
+            sums[i, t, -1] = overall
+
+
+@register_jitable
+def _sort_four(a: Any, b: Any, c: Any, d: Any) -> tuple[Any, Any, Any, Any]:
+    a, b = minimum(a, b), maximum(a, b)
+    c, d = minimum(c, d), maximum(c, d)
+    a, c = minimum(a, c), maximum(a, c)
+    b, d = minimum(b, d), maximum(b, d)
+    return a, minimum(b, c), maximum(b, c), d
+
+
+@kernel
+def _fill_least(
+    query: np.ndarray, reference: np.ndarray, upper_only: bool, least: np.ndarray
+) -> None:
+    """Find the least sum of circular EMDs, with one reference in each lane.
+
+    With d the differences of the running sums, a cell's EMD is ``Σ |d - median(d)|``. That is
+    twice the sum of the four largest, less ``Σ d``, which is known from each frame's total.
+    """
+    n_frames, total = reference.shape[1], reference.shape[2] - 1
+    panel = np.empty((n_frames, total + 1, _LANES), np.int32)
+    found = np.empty(_LANES, np.int32)
+    zero = constant(panel, 0)
+    for first in range(0, len(reference), _LANES):
+        interleave(reference, first, panel)
+        stop = min(first + _LANES, len(reference))
+        for i in range(stop if upper_only else len(query)):
+            best = constant(panel, _CEILING)
+            for t in range(n_frames):
+                for s in range(query.shape[1]):
+                    largest = zero
+                    for k in range(0, total, BINS - 1):
+                        a0, a1, a2, a3 = _sort_four(
+                            broadcast(query, (i, s, k)) - load(panel, (t, k, 0)),
+                            broadcast(query, (i, s, k + 1)) - load(panel, (t, k + 1, 0)),
+                            broadcast(query, (i, s, k + 2)) - load(panel, (t, k + 2, 0)),
+                            broadcast(query, (i, s, k + 3)) - load(panel, (t, k + 3, 0)),
+                        )
+                        b0, b1, b2, b3 = _sort_four(
+                            broadcast(query, (i, s, k + 4)) - load(panel, (t, k + 4, 0)),
+                            broadcast(query, (i, s, k + 5)) - load(panel, (t, k + 5, 0)),
+                            broadcast(query, (i, s, k + 6)) - load(panel, (t, k + 6, 0)),
+                            zero,
+                        )
+                        largest += maximum(a0, b3) + maximum(a1, b2)
+                        largest += maximum(a2, b1) + maximum(a3, b0)
+                    gap = broadcast(query, (i, s, total)) - load(panel, (t, total, 0))
+                    best = minimum(best, largest + largest - gap)
+            store(found, (0,), best)
+            for j in range(first, stop):
+                least[i, j] = found[j - first]
