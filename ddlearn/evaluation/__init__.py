@@ -1,0 +1,1 @@
+"""Splits, scores, plots and the report."""
