@@ -1,0 +1,1 @@
+"""The learners. They know NumPy arrays, and nothing of Dask, Zarr or files."""
