@@ -195,5 +195,8 @@ def _is_dask(array: Any) -> bool:
 def _computed(array: Any) -> np.ndarray:
     if not _is_dask(array):
         return np.asarray(array)
-    # This may run inside a task, which must not wait for other tasks on a busy cluster.
-    return np.asarray(array.compute(scheduler="synchronous"))
+    from distributed import futures_of
+
+    # Compute here, since a task must not wait for others, unless the data lives on a cluster.
+    persisted = futures_of(array)
+    return np.asarray(array.compute(scheduler=persisted[0].client if persisted else "synchronous"))

@@ -20,6 +20,7 @@ from ddlearn.sources.settings import whole_number, whole_numbers
 
 _PAPER_PER_CLASS = 100
 _MIN_FLOW_SIDE = 64  # smaller frames leave OpenCV's flow too few pyramid levels
+_NOISE_LEVELS = 1
 _MOMENT = re.compile(r"(\d+\.?\d*|\.\d+)\s*(%|s|)")
 
 
@@ -197,7 +198,9 @@ def flow_energy(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
     padded = [np.ascontiguousarray(np.pad(frame, padding, "edge")) for frame in (before, after)]
     flow = search.calc(*padded, None)[:height, :width]  # type: ignore[call-overload]
-    return flow[..., 0] ** 2 + flow[..., 1] ** 2
+    # Flat, still areas inherit flow from whatever moves nearby, so count only pixels that change.
+    changed = cv2.absdiff(before, after) > _NOISE_LEVELS
+    return (flow[..., 0] ** 2 + flow[..., 1] ** 2) * changed
 
 
 def _motion_scores(

@@ -134,7 +134,7 @@ def _list_file(path: Path) -> Listing:
 def _list_items(items: list[Any]) -> list[Entry]:
     """Name arrays by their position, and files by their path below the folder that they share."""
     paths = {index: _existing(item) for index, item in enumerate(items) if _is_path(item)}
-    root = os.path.commonpath([path.parent for path in paths.values()] or ["."])
+    root = os.path.commonpath([path.parent for path in paths.values()] or [Path()])
     names = {index: composed(path.relative_to(root).as_posix()) for index, path in paths.items()}
     return [open_entry(item, name=names.get(index, str(index))) for index, item in enumerate(items)]
 

@@ -43,9 +43,9 @@ def generated_clips(
     frames = np.empty((len(labels), *shape), np.uint8)
     for index, label in enumerate(labels):
         look = {
-            "grain": rng.uniform(0.65, 1.1),
+            "grain": rng.uniform(0.65, 0.85),
             "angles": np.array([45, 135, 45, 135]) + rng.uniform(-15, 15, 4),
-            "speed": rng.uniform(0.85, 1.15),
+            "speed": rng.uniform(0.6, 1.5, len(_WAVES)),
         } | _CLIP_CLASSES[label]
         still = _grain(rng, shape[1:], look["grain"]) + _stripes(rng, shape[1:], look["angles"])
         sensor_noise = rng.standard_normal(shape, np.float32)
@@ -98,7 +98,7 @@ def _stripes(rng: np.random.Generator, shape: tuple[int, ...], angles: Any) -> n
     return 14 * np.sin(2 * np.pi * (x * np.cos(angle) + y * np.sin(angle)) / _STRIPE_PERIOD + phase)
 
 
-def _waves(rng: np.random.Generator, shape: tuple[int, ...], speed: float) -> np.ndarray:
+def _waves(rng: np.random.Generator, shape: tuple[int, ...], speed: Any) -> np.ndarray:
     """Return travelling waves. Speed changes the order of the frames, not what they look like."""
     length, height, width = shape
     places = np.indices((height, width)).reshape(2, -1) / [[height], [width]]
@@ -119,7 +119,7 @@ def _city(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
 def _coast(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
     y, x = np.indices(canvas.shape)
     for level in np.sort(rng.uniform(80, _CANVAS - 5, count)):
-        depth = y - level - 2 * np.sin(x / rng.uniform(6, 14) + rng.uniform(0, 6))
+        depth: np.ndarray = y - level - 2 * np.sin(x / rng.uniform(6, 14) + rng.uniform(0, 6))
         canvas[depth > 0] = rng.uniform(70, 130) + 90 * np.exp(-depth[depth > 0] / 3)
 
 

@@ -34,7 +34,7 @@ class ImageFile(Reader):
             for page in range(length):
                 image.seek(page)
                 check_frame_size(image.height, image.width)
-                yield to_grey(_pixels(ImageOps.exif_transpose(image)))
+                yield to_grey(_upright_pixels(image))
 
     def fingerprint(self) -> str:
         """Hash a sample of the file."""
@@ -93,9 +93,11 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError("is damaged or is not an image; replace or remove it") from error
 
 
-def _pixels(image: Image.Image) -> np.ndarray:
-    if image.mode == "I" and 0 <= np.min(image) <= np.max(image) < 2**16:
-        return np.asarray(image).astype(np.uint16)  # Pillow opens 16-bit PGM as 32-bit
+def _upright_pixels(image: Image.Image) -> np.ndarray:
+    is_deep_pgm = image.mode == "I" and image.format == "PPM"  # 16 bits, opened as 32
+    ImageOps.exif_transpose(image, in_place=True)
+    if is_deep_pgm:
+        return np.asarray(image).astype(np.uint16)
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)
     if image.has_transparency_data:
