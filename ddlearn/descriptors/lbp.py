@@ -100,7 +100,7 @@ class LBP:
         self.check(frames.shape)
         time, height, width = frames.shape
         counts = np.zeros((time, _BINS), np.uint32)
-        _count_patterns(np.require(frames, requirements="CW"), _BIN_OF_PATTERN, counts)
+        _count_patterns(np.require(frames, requirements=("C", "W")), _BIN_OF_PATTERN, counts)
         return counts.astype(np.uint16) if (height - 2) * (width - 2) < 2**16 else counts
 
     def distance(self, query: np.ndarray, reference: np.ndarray) -> np.ndarray:

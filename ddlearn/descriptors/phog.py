@@ -52,7 +52,7 @@ class PHOG:
         """
         self.check(frames.shape)
         votes = np.zeros((len(frames), 1 + 4, _BINS))
-        _vote(np.require(frames, requirements="CW"), votes[:, 1:])
+        _vote(np.require(frames, requirements=("C", "W")), votes[:, 1:])
         votes[:, 0] = votes[:, 1:].sum(axis=1)
         votes[~votes.any(axis=2)] = 1
         return (votes / votes.sum(axis=2, keepdims=True)).astype(np.float32)

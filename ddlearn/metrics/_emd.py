@@ -50,6 +50,7 @@ def least_emd(
         return least_emd(b, a, ground=ground).T
 
     total = _common_total(a, b)
+    dtype: np.dtype
     if total is None:
         a, b, total = _shares(a), _shares(b), 1
         dtype = np.dtype(np.float64)

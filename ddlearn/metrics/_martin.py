@@ -11,8 +11,8 @@ from ddlearn.metrics._blocks import mirror
 from ddlearn.metrics._products import row_products
 from ddlearn.metrics._stein import fill_log_determinants
 
-#: The most that one state adds to a distance, on average: as if its angle's cosine were 1e-6.
-CAP_PER_STATE = -2 * math.log(1e-6)
+# The most that one state adds to a distance, on average: as if its angle's cosine were 1e-6.
+_CAP_PER_STATE = -2 * math.log(1e-6)
 
 # States per side of one matrix product: the few stay in the cache, and the result is 5 MB.
 _MANY, _FEW = 3200, 400
@@ -26,7 +26,7 @@ def martin_form(transition: ArrayLike, observation: ArrayLike) -> dict[str, np.n
     transition : array_like, shape (order, order)
         A, with every eigenvalue inside the unit circle. It may be defective.
     observation : array_like, shape (outputs, order)
-        C. Orthonormal columns give the best accuracy.
+        C. The system must be observable; orthonormal columns ensure that, and the best accuracy.
 
     Returns
     -------
@@ -98,7 +98,7 @@ def martin(query: Mapping[str, np.ndarray], reference: Mapping[str, np.ndarray])
                 many[rows], many_bases[rows], few[columns], few_bases[columns]
             )
     distances = np.add.outer(query["volume"], reference["volume"]) - 2 * logs
-    distances = distances.clip(0, CAP_PER_STATE * order).astype(np.float32)
+    distances = distances.clip(0, _CAP_PER_STATE * order).astype(np.float32)
     return mirror(distances) if query is reference else distances
 
 

@@ -11,13 +11,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 #: The width of a vector. It sets the speed and changes no result.
-VECTOR_BYTES = 64 if binding.get_host_cpu_features().get("avx512bw") else 32
+VECTOR_BYTES = 64 if "+avx512bw" in codegen.get_host_cpu_features() else 32
 
 
 class Vector(types.Type):
@@ -121,7 +121,7 @@ def _lanewise(arity: int, build: Callable[..., Any], function: Any = None) -> An
         return build(builder, signature.return_type, *args)
 
     function = function or compiled_only
-    typers = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 3: typer}
+    typers: dict[int, Any] = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 3: typer}
     type_callable(function)(lambda _: typers[arity])
     lower_builtin(function, *[Vector] * arity)(emit)
     return function

@@ -139,7 +139,7 @@ def _solve(many: np.ndarray, few: np.ndarray, n: int, matrix: np.ndarray, carrie
             )
             solved = _solve_block(a, b, _add_product(known, above, b), zero, one)
             _write_block(matrix, i, j, solved)
-            _write_block(carried, np.intp(0), j, _add_product(above, a, solved))
+            _write_block(carried, 0, j, _add_product(above, a, solved))
 
 
 @register_jitable

@@ -89,14 +89,15 @@ def chi_square(query: ArrayLike, reference: ArrayLike) -> np.ndarray:
     return _sums(a, b, _CHI_SQUARE) / 2
 
 
-def _as_rows(query: ArrayLike, reference: ArrayLike) -> list[np.ndarray]:
+def _as_rows(query: ArrayLike, reference: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     a, b = (np.ascontiguousarray(block, np.float64) for block in (query, reference))
     if a.shape[1:] != b.shape[1:]:
         raise InputError(
             f"Descriptions of shapes {a.shape[1:]} and {b.shape[1:]} cannot be compared. "
             "Describe every clip by an array of one shape."
         )
-    return [block.reshape(len(block), math.prod(block.shape[1:])) for block in (a, b)]
+    length = math.prod(a.shape[1:])
+    return a.reshape(len(a), length), b.reshape(len(b), length)
 
 
 def _as_shares(rows: np.ndarray) -> np.ndarray:
