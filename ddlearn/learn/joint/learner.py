@@ -104,6 +104,11 @@ class Learner:
                 step = progress.step / 2 if self.settings.penalty == "spread" else 0.0
                 progress = replace(progress, step=step, last_move=np.zeros_like(progress.words))
 
+    def rewind(self, progress: Progress) -> Progress:
+        """Return to round 0, which is the fixed dictionary's result, without clustering again."""
+        start = self._before_rounds(progress.regions, progress.basis, progress.first_words)
+        return self._weight_step(start, self._latent_step(start))
+
     @property
     def _cost(self) -> float:
         return self.settings.loss_weight / len(self.labels)
@@ -130,7 +135,10 @@ class Learner:
         # A spread of N cancels the 1 / N of Eq. 10, so C₂ means the same on any data set.
         responses = pooled_responses(self.shards, words @ basis, regions)
         words *= np.sqrt(n_items / (spread(responses) or n_items))
-        slopes = np.zeros((n_items, self.labels.max() + 1))
+        return self._before_rounds(regions, basis, words)
+
+    def _before_rounds(self, regions: np.ndarray, basis: np.ndarray, words: np.ndarray) -> Progress:
+        slopes = np.zeros((len(self.labels), self.labels.max() + 1))
         nothing = np.empty(0)
         return Progress(regions, basis, words, words, 0 * words, nothing, slopes, 0.0, nothing)
 

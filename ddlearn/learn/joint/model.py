@@ -32,7 +32,7 @@ class Dictionary:
     energy: np.ndarray  # by round
 
     def scores(self, shards: Shards) -> np.ndarray:
-        """This dictionary's part of the class scores, shape (items, classes)."""
+        """Return the dictionary's part of the class scores, shape (items, classes)."""
         arguments = self.words, self.regions, self.mirror, self.weights
         return in_order(shards.map("max-pool", _scores, *arguments)) + self.intercepts
 

@@ -1,0 +1,150 @@
+"""A trained joint learner, which needs no store: predictions, state and plots."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Self
+
+import cv2
+import numpy as np
+
+from ddlearn.descriptors.blocks import blamed_on
+from ddlearn.errors import InputError
+from ddlearn.evaluation import joint_plots
+from ddlearn.learn.joint.model import Dictionary, as_grids, probabilities
+from ddlearn.learn.joint.shards import MemoryShards
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_WORDS_SHOWN = 12
+_PATCHES_SHOWN = 8
+_THUMBNAIL = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The classes, and a dictionary for each patch descriptor.
+
+    Items are given as frames: uint8 arrays of shape (time, height, width).
+    """
+
+    classes: np.ndarray
+    descriptors: Sequence[Any]
+    dictionaries: Sequence[Dictionary]
+
+    def predict_proba(self, items: Sequence[np.ndarray]) -> np.ndarray:
+        """Return an uncalibrated softmax of the scores, shape (items, classes)."""
+        scores = np.zeros((len(items), len(self.classes)))
+        for row, frames in zip(scores, items, strict=True):
+            for index, dictionary in enumerate(self.dictionaries):
+                row += dictionary.scores(MemoryShards.of(self._grid(index, frames)[None]))[0]
+        return probabilities(scores)
+
+    def predict(self, items: Sequence[np.ndarray]) -> np.ndarray:
+        """Return each item's label."""
+        return self.classes[self.predict_proba(items).argmax(axis=1)]
+
+    def get_state(self) -> dict[str, Any]:
+        """Return JSON values and arrays for `from_state`."""
+        state: dict[str, Any] = {"classes": self.classes.tolist()}
+        for index, dictionary in enumerate(self.dictionaries):
+            state |= {f"{name}_{index}": value for name, value in vars(dictionary).items()}
+        return state
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], descriptors: Sequence[Any]) -> Self:
+        """Undo `get_state`."""
+        dictionaries = [
+            Dictionary(
+                **{field.name: state[f"{field.name}_{index}"] for field in fields(Dictionary)}
+            )
+            for index in range(len(descriptors))
+        ]
+        return cls(np.array(state["classes"]), descriptors, dictionaries)
+
+    def facts(self) -> dict[str, Any]:
+        """Return a few figures for display."""
+        return {
+            "words": sum(len(dictionary.words) for dictionary in self.dictionaries),
+            "regions": len(self.dictionaries[0].regions),
+            "rounds": max(len(dictionary.energy) - 1 for dictionary in self.dictionaries),
+        }
+
+    def plot_energy(self) -> Figure:
+        """Draw the energy by round."""
+        pairs = zip(self.descriptors, self.dictionaries, strict=True)
+        return joint_plots.plot_energy({d.name: dictionary.energy for d, dictionary in pairs})
+
+    def plot_word_use(self) -> Figure:
+        """Draw what each word adds to each class's lead, on that class's training items."""
+        use = np.hstack([dictionary.word_use for dictionary in self.dictionaries])
+        return joint_plots.plot_word_use(use, self.classes.tolist())
+
+    def plot_words(
+        self, items: Sequence[np.ndarray], *, words: Sequence[int] | None = None
+    ) -> Figure:
+        """Draw the patches of `items` that words answer to most, before and after learning.
+
+        Parameters
+        ----------
+        items : sequence of frames
+            Each gives a word at most one patch.
+        words : sequence of int, optional
+            Indices that run through the dictionaries in turn. By default the 12 most used.
+        """
+        use = np.concatenate([dictionary.word_use.sum(axis=0) for dictionary in self.dictionaries])
+        chosen = np.argsort(-use)[:_WORDS_SHOWN] if words is None else np.atleast_1d(words)
+        if chosen.dtype.kind != "i" or not np.isin(chosen, np.arange(len(use))).all():
+            raise InputError(f"words must be indices from 0 to {len(use) - 1}, not {words!r}.")
+        if not len(items):
+            raise InputError("plot_words needs at least one item to take patches from.")
+        found = [self._best_patches(frames, chosen) for frames in items]
+        scores, patches = (np.stack(part, axis=2) for part in zip(*found, strict=True))
+        best = np.argsort(-scores)[..., :_PATCHES_SHOWN, None, None]
+        before, after = np.take_along_axis(patches, best, axis=2)
+        return joint_plots.plot_words(before, after, chosen.tolist())
+
+    def plot_evidence(self, frames: np.ndarray) -> Figure:
+        """Draw where in one item the winning class's evidence lies, summed over time."""
+        label = int(self.predict_proba([frames]).argmax())
+        _, height, width = frames.shape
+        evidence = np.zeros((height, width))
+        for index, dictionary in enumerate(self.dictionaries):
+            credit = dictionary.evidence(self._grid(index, frames), label).sum(axis=0)
+            evidence += cv2.resize(credit * credit.size, (width, height))
+        evidence = cv2.GaussianBlur(evidence, (0, 0), max(height, width) / 40)
+        return joint_plots.plot_evidence(frames[len(frames) // 2], evidence, self.classes[label])
+
+    def _grid(self, index: int, frames: np.ndarray) -> np.ndarray:
+        descriptor, n_features = (
+            self.descriptors[index],
+            self.dictionaries[index].words.shape[1] - 1,
+        )
+        with blamed_on(descriptor, "to describe an item"):
+            grid = np.asarray(descriptor.describe(frames))
+        return as_grids(grid[None], f"The descriptor {descriptor.name!r}", n_features)[0]
+
+    def _best_patches(self, frames: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each word's best response and patch, both with the axes (before and after, words)."""
+        owners, within = np.divmod(words, len(self.dictionaries[0].words))
+        grids = {owner: self._grid(owner, frames) for owner in set(owners.tolist())}
+        scores = np.empty((2, len(words)))
+        patches = np.empty((2, len(words), _THUMBNAIL, _THUMBNAIL), np.uint8)
+        for row, (owner, word) in enumerate(zip(owners, within, strict=True)):
+            dictionary, size = self.dictionaries[owner], getattr(self.descriptors[owner], "size", 0)
+            for stage, vectors in enumerate((dictionary.first_words, dictionary.words)):
+                responses = grids[owner] @ vectors[word, :-1].astype(np.float32)
+                scores[stage, row] = responses.max()
+                patches[stage, row] = _thumbnail(frames, responses, size)
+        return scores, patches
+
+
+def _thumbnail(frames: np.ndarray, responses: np.ndarray, least_side: int) -> np.ndarray:
+    """Cut out the best patch, taking the grid's patches to overlap by half."""
+    stride = np.array(frames.shape) / (np.array(responses.shape) + 1)
+    time, y, x = (np.array(np.unravel_index(responses.argmax(), responses.shape)) + 1) * stride
+    height, width = (max(round(2 * step), least_side, 1) for step in stride[1:])
+    patch = cv2.getRectSubPix(frames[int(time)], (width, height), (x - 0.5, y - 0.5))
+    return cv2.resize(patch, (_THUMBNAIL, _THUMBNAIL))

@@ -1,0 +1,107 @@
+"""Descriptor grids that stay on the workers from one pass to the next.
+
+Everything here is a task, never scattered data, so the scheduler can make again what a lost worker
+held: it reloads the shard from the store and repeats whatever was attached to it.
+"""
+
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from distributed import wait
+
+from ddlearn.errors import DdlearnError
+from ddlearn.learn.joint.model import as_grids
+from ddlearn.learn.joint.shards import SHARD_BYTES, Shard, Shards
+from ddlearn.parallel.runner import Runner, _Opaque, _result_of, _Task
+from ddlearn.store import Descriptions
+
+T = TypeVar("T")
+
+
+def load_shards(descriptions: Descriptions, slots: np.ndarray, name: str, runner: Runner) -> Shards:
+    """Load the grids of `slots` where `runner` works. They are freed with the result.
+
+    How they are cut does not depend on the workers, so neither does any sum over them.
+    """
+    order = np.argsort(slots)
+    count = min(-(-len(slots) * descriptions.item_bytes // SHARD_BYTES), len(slots))
+    jobs = [(slots[positions], positions) for positions in np.array_split(order, count)]
+    load = partial(_load, descriptions, name)
+    if runner.client is None:
+        return _ThreadShards(runner, [(shard,) for shard in runner.map("load-patches", load, jobs)])
+    runner.start()
+    futures = _submit(runner, "load-patches", _Task(load), [(_Opaque(job),) for job in jobs])
+    return _WorkerShards(runner, [(future,) for future in futures])
+
+
+def _load(descriptions: Descriptions, name: str, job: tuple[np.ndarray, np.ndarray]) -> Shard:
+    slots, positions = job
+    return Shard(as_grids(descriptions.read(slots), f"The descriptor {name!r}"), positions)
+
+
+class _ThreadShards:
+    def __init__(self, runner: Runner, parts: Sequence[tuple[Any, ...]]) -> None:
+        self._runner, self._parts = runner, parts
+
+    def map(self, stage: str, function: Callable[..., T], *args: Any) -> list[T]:
+        return list(self._runner.map(stage, lambda part: function(*part, *args), self._parts))
+
+    def attach(self, stage: str, function: Callable[..., Any], *args: Any) -> Shards:
+        pairs = zip(self._parts, self.map(stage, function, *args), strict=True)
+        return _ThreadShards(self._runner, [(*part, result) for part, result in pairs])
+
+
+class _WorkerShards:
+    def __init__(self, runner: Runner, parts: Sequence[tuple[Any, ...]]) -> None:
+        self._runner, self._parts = runner, parts
+
+    def map(self, stage: str, function: Callable[..., T], *args: Any) -> list[T]:
+        futures = self._start(stage, function, args)
+        while not all(future.done() for future in futures):
+            self._runner.monitor.check()
+            with suppress(TimeoutError, CancelledError):
+                wait(futures, timeout=0.5)
+        with suppress(Exception):  # one transfer for all; the way below names any failure
+            results = futures[0].client.gather(futures)
+            if not any(isinstance(result, DdlearnError) for result in results):
+                return results
+        return [_result_of(future, stage) for future in futures]
+
+    def attach(self, stage: str, function: Callable[..., Any], *args: Any) -> Shards:
+        pairs = zip(self._parts, self._start(stage, function, args), strict=True)
+        return _WorkerShards(self._runner, [(*part, future) for part, future in pairs])
+
+    def _start(self, stage: str, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
+        self._runner.monitor.check()
+        # The arguments are a task of their own, so each worker receives them once.
+        (shared,) = _submit(self._runner, "send-words", _open, [(_Opaque(args),)])
+        call = partial(_call, _Task(partial(_apply, function)))
+        return _submit(self._runner, stage, call, [(shared, *part) for part in self._parts])
+
+
+def _submit(
+    runner: Runner, stage: str, function: Any, jobs: Sequence[tuple[Any, ...]]
+) -> list[Any]:
+    client: Any = runner.client
+    run = uuid.uuid4().hex[:12]
+    keys = [f"{stage}-0{run}-{index}" for index in range(len(jobs))]
+    return client.map(function, *zip(*jobs, strict=True), key=keys)
+
+
+def _open(wrapped: _Opaque) -> Any:
+    return wrapped.value
+
+
+def _call(task: _Task, args: tuple[Any, ...], *part: Any) -> Any:
+    # A task returns an error that the user can cure, so hand on that of an earlier one.
+    errors = [value for value in part if isinstance(value, DdlearnError)]
+    return errors[0] if errors else task(_Opaque((*part, *args)))
+
+
+def _apply(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    return function(*arguments)
