@@ -84,14 +84,6 @@ class MemoryArray(ArrayReader):
         header = f"{self.shape()}{self._array.dtype}".encode()
         return digest([header, *(digest([slab.tobytes()]).encode() for slab in self._slabs())])
 
-    def __getstate__(self) -> dict[str, Any]:
-        if not _is_dask(self._array):
-            return self.__dict__
-        import dask
-
-        # A slice carries the graph of the whole array, data included, until it is culled.
-        return self.__dict__ | {"_array": dask.optimize(self._array)[0]}
-
 
 @dataclass
 class NpyFile(ArrayReader):

@@ -56,8 +56,10 @@ def children(folder: Path) -> list[Path]:
             if not path.name.startswith((".", "~$")) and path.name.lower() not in _SYSTEM_NAMES
         ]
     for path in paths:
-        if re.search("[\ud800-\udfff]", path.name):
-            raise InputError(f"{str(path)!r}: the name is not valid UTF-8; rename it")
+        if re.search("[\ud800-\udfff]", path.name) and (is_item(path) or path.is_dir()):
+            raise InputError(
+                f"{str(path)!r}: the name is not text in this locale; set LC_ALL=C.UTF-8, or rename it"
+            )
     return sorted(paths, key=lambda path: natural_order(path.name))
 
 

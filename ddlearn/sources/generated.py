@@ -22,6 +22,7 @@ _WAVES = np.array([(0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)])
 _WAVE_AMPLITUDES = 12 * 0.8 ** np.arange(len(_WAVES))
 _WAVE_RADIANS_PER_FRAME = np.linspace(0.6, 1.7, len(_WAVES))
 _STRIPE_PERIOD = 7
+_CANVAS = 192  # scenes are drawn at this size, then resized
 
 
 def generated_clips(
@@ -119,8 +120,8 @@ def _city(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
 def _coast(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
     y, x = np.indices(canvas.shape)
     for level in np.sort(rng.uniform(80, _CANVAS - 5, count)):
-        depth: np.ndarray = y - level - 2 * np.sin(x / rng.uniform(6, 14) + rng.uniform(0, 6))
-        canvas[depth > 0] = rng.uniform(70, 130) + 90 * np.exp(-depth[depth > 0] / 3)
+        depth = y - level - 2 * np.sin(x / rng.uniform(6, 14) + rng.uniform(0, 6))
+        np.copyto(canvas, rng.uniform(70, 130) + 90 * np.exp(-depth / 3), where=depth > 0)
 
 
 def _forest(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
@@ -142,7 +143,6 @@ def _mountain(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
         canvas[slope] = rng.uniform(60, 150) + 35 * (across[slope] > 0)
 
 
-_CANVAS = 192  # scenes are drawn at this size, then resized
 _SCENES: dict[str, Callable[[np.random.Generator, np.ndarray, int], None]] = {
     "city": _city,
     "coast": _coast,

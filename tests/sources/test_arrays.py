@@ -1,5 +1,3 @@
-import pickle
-
 import dask.array as da
 import numpy as np
 import pytest
@@ -80,14 +78,6 @@ def test_lazy_arrays_are_computed_one_item_at_a_time(wrap):
     assert computed == []
     entries[5].read(Preparation())
     assert computed == [5]
-
-
-@pytest.mark.parametrize("wrap", [np.asarray, lambda a: da.from_array(a, chunks=(1, -1, -1, -1))])
-def test_a_pickled_entry_carries_only_its_own_item(wrap):
-    clips = noise(50, 20, 32, 32)
-    pickled = pickle.dumps(list_source(wrap(clips)).entries[7])
-    assert len(pickled) < 2 * clips[7].nbytes
-    np.testing.assert_array_equal(pickle.loads(pickled).read(Preparation()).frames, clips[7])
 
 
 def test_an_array_persisted_on_a_cluster_is_read(client):
