@@ -15,3 +15,7 @@ class StoreError(DdlearnError):
 
 class ClusterError(DdlearnError):
     """A cluster that cannot do the work."""
+
+
+class CancelledError(DdlearnError):
+    """A job that was cancelled. What it had finished is kept."""

@@ -1,0 +1,208 @@
+"""Making, opening and checking stores."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from distributed import Client
+
+from ddlearn.clips import Clips
+from ddlearn.errors import ClusterError, InputError
+from ddlearn.parallel import Runner
+from ddlearn.parallel.cluster import RUN_JUPYTER_THERE
+from ddlearn.pipeline.compilation import compile_listing
+from ddlearn.pipeline.ingestion import ingest_listing
+from ddlearn.pipeline.inventory import Inventory, take_inventory
+from ddlearn.sources import Listing, Preparation, list_source
+from ddlearn.sources.cutting import Recipe
+from ddlearn.store import Location, Store
+
+StorePath = str | os.PathLike[str]
+
+
+def ingest(
+    source: Any,
+    store: StorePath,
+    *,
+    labels: Any = None,
+    groups: Any = None,
+    label_field: str | None = None,
+    image_folders: str | None = None,
+    skip_frames: int = 0,
+    fps: float | None = None,
+    frames: int | None = None,
+    scale: float | None = None,
+    short_side: int | None = None,
+    size: Any = None,
+    crop: Any = None,
+    append: bool = False,
+    skip_bad: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    client: Client | None = None,
+) -> Clips:
+    """Decode videos, images or arrays into a store.
+
+    Calling it again resumes, mends lost frames, or does nothing.
+
+    Parameters
+    ----------
+    source : path, array or list
+        A folder with one folder per class, or a known data set; a NumPy, Dask or xarray array of
+        shape (item, [time,] height, width); or a list of files and arrays.
+    store : path or URL
+    labels : sequence, mapping or path, optional
+        One label per item, labels by id, or a label table. By default the folders' names.
+    groups : sequence or mapping, optional
+        Splits keep each group on one side.
+    label_field : str, optional
+        The field of a data set's MATLAB index that holds the label.
+    image_folders : {"classes", "clips"}, optional
+        Whether a folder of images is a class, or the frames of one clip.
+    skip_frames, fps, frames : optional
+        In this order: frames to drop from the start, a frame rate, and the most frames to keep.
+    scale, short_side, size : optional
+        At most one of a factor, the shorter side, and (height, width). Images become 300 × 300
+        unless told otherwise.
+    crop : (y, x, height, width) or "center:HxW", optional
+        Applied last.
+    append : bool
+        Add new items to a finished store, prepared as its others were.
+    skip_bad : bool
+        Leave out files that cannot be used. `Clips.skipped` lists them.
+    storage_options : dict, optional
+        For fsspec. They go to the workers, and are never stored.
+    client : distributed.Client, optional
+        By default Dask's current client, or else all local cores. Workers decode the files that
+        they can see; others are decoded here.
+
+    Returns
+    -------
+    Clips
+        Every item in the store.
+    """
+    preparation = Preparation(skip_frames, fps, frames, scale, short_side, size, crop)
+    location = Location(store, storage_options)
+    with Runner(client) as runner:
+        listing = _list(source, runner, labels, groups, label_field, image_folders)
+        return ingest_listing(
+            listing, location, preparation, runner, append=append, skip_bad=skip_bad
+        )
+
+
+def compile_clips(
+    source: Any,
+    store: StorePath,
+    *,
+    per_class: int | None = None,
+    per_video: int | None = None,
+    clip_size: Any = (50, 50, 50),
+    candidates: int = 1000,
+    time_range: Any = None,
+    choose: str = "motion",
+    seed: int = 0,
+    labels: Any = None,
+    groups: Any = None,
+    skip_frames: int = 0,
+    fps: float | None = None,
+    frames: int | None = None,
+    scale: float | None = None,
+    short_side: int | None = None,
+    size: Any = None,
+    crop: Any = None,
+    append: bool = False,
+    skip_bad: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    client: Client | None = None,
+) -> Clips:
+    """Cut short clips out of long videos into a store, by default as DynTex++ was cut.
+
+    Videos are scaled by 0.75 unless `scale`, `short_side` or `size` is given. The parameters not
+    listed here are those of `ingest`.
+
+    Parameters
+    ----------
+    per_class, per_video : int, optional
+        Clips to keep, evenly from each class's videos or from each video. By default 100 per class.
+    clip_size : int or (frames, height, width)
+    candidates : int
+        Random windows to score in each video.
+    time_range : pair or "START:END", optional
+        The part of each video to use, in fractions, ``(0, 0.5)``, or seconds, ``"2s:10s"``.
+    choose : {"motion", "random"}
+        Keep the candidates with the most optical flow, or any.
+    seed : int
+
+    Returns
+    -------
+    Clips
+        Every item in the store. An id names a clip's video and position.
+    """
+    preparation = Preparation(skip_frames, fps, frames, scale, short_side, size, crop)
+    recipe = Recipe(per_class, per_video, clip_size, candidates, time_range, choose, seed)
+    location = Location(store, storage_options)
+    with Runner(client) as runner:
+        listing = _list(source, runner, labels, groups, None, "clips")
+        return compile_listing(
+            listing, location, preparation, recipe, runner, append=append, skip_bad=skip_bad
+        )
+
+
+def open_store(store: StorePath, *, storage_options: Mapping[str, Any] | None = None) -> Clips:
+    """Return the items of a store at a path or URL. `storage_options` are for fsspec."""
+    location = Location(store, storage_options)
+    if location.is_local:
+        _refuse_if_only_workers_see(location.url, Runner())
+    return Clips.of(Store.open(location))
+
+
+def info(
+    store: StorePath | Clips,
+    *,
+    storage_options: Mapping[str, Any] | None = None,
+    client: Client | None = None,
+) -> Inventory:
+    """Check every chunk of a store, and return what it holds and what is unfinished.
+
+    The parameters are as for `ingest`.
+    """
+    found = (
+        store.store if isinstance(store, Clips) else Store.open(Location(store, storage_options))
+    )
+    with Runner(client) as runner:
+        return take_inventory(found, runner)
+
+
+def as_clips(clips: Clips | StorePath) -> Clips:
+    """Open a store that is given by its path."""
+    if not isinstance(clips, Clips | str | os.PathLike):
+        raise InputError(
+            f"Give what ingest or open_store returned, or a store's path, not a "
+            f"{type(clips).__name__}. For arrays, call ingest first."
+        )
+    return clips if isinstance(clips, Clips) else open_store(clips)
+
+
+def _list(
+    source: Any,
+    runner: Runner,
+    labels: Any,
+    groups: Any,
+    label_field: str | None,
+    image_folders: str | None,
+) -> Listing:
+    if isinstance(source, str | os.PathLike):
+        _refuse_if_only_workers_see(source, runner)
+    listing = list_source(
+        source, labels=labels, groups=groups, label_field=label_field, image_folders=image_folders
+    )
+    for note in listing.notes:
+        runner.say(note)
+    return listing
+
+
+def _refuse_if_only_workers_see(path: StorePath, runner: Runner) -> None:
+    if not Path(path).expanduser().exists() and runner.sees([os.fspath(path)]):
+        raise ClusterError(
+            f"The workers see {path}, but this machine does not. {RUN_JUPYTER_THERE}"
+        )

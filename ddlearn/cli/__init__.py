@@ -1,0 +1,51 @@
+"""The command line. Results go to stdout; progress and messages go to stderr."""
+
+import sys
+
+import typer
+
+from ddlearn._version import __version__
+from ddlearn.cli import data, learning
+from ddlearn.errors import DdlearnError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(learning.demo)
+app.command()(data.ingest)
+app.command("compile")(data.compile_clips)
+app.command()(data.distances)
+app.command()(learning.evaluate)
+app.command()(learning.reproduce)
+app.command()(learning.fit)
+app.command()(learning.predict)
+app.command()(learning.scan)
+app.command()(learning.neighbors)
+app.command()(data.info)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ddlearn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Recognise dynamic textures and scenes, on Dask. Start with: ddlearn demo."""
+
+
+def main() -> None:
+    """Run a command, and turn what the user can cure into a message."""
+    sys.path.append("")  # module:object descriptors may lie in the current folder
+    try:
+        app(prog_name="ddlearn")
+    except DdlearnError as error:
+        sys.exit(f"Error: {error}")

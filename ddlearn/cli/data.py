@@ -1,0 +1,155 @@
+"""The commands that fill and inspect a store."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import ddlearn
+from ddlearn.cli import options as opt
+from ddlearn.cli.options import parse_settings, show, working_on
+
+
+def ingest(
+    source: opt.Source,
+    store: opt.Store,
+    labels: opt.Labels = None,
+    label_field: Annotated[
+        str | None, Option(metavar="NAME", help="The label's field in a MATLAB index.")
+    ] = None,
+    image_folders: Annotated[
+        str | None, Option(metavar="classes|clips", help="What a folder of images is.")
+    ] = None,
+    skip_frames: opt.SkipFrames = 0,
+    fps: opt.Fps = None,
+    frames: opt.Frames = None,
+    scale: opt.Scale = None,
+    short_side: opt.ShortSide = None,
+    size: opt.Size = None,
+    crop: opt.Crop = None,
+    append: opt.Append = False,
+    skip_bad: opt.SkipBad = False,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    wait: opt.Wait = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Decode videos, images or arrays into a store."""
+    with working_on(scheduler, workers, wait):
+        clips = ddlearn.ingest(
+            source,
+            store,
+            labels=labels,
+            label_field=label_field,
+            image_folders=image_folders,
+            skip_frames=skip_frames,
+            fps=fps,
+            frames=frames,
+            scale=scale,
+            short_side=short_side,
+            size=size,
+            crop=crop,
+            append=append,
+            skip_bad=skip_bad,
+        )
+    show(as_json, _contents(clips), clips)
+
+
+def compile_clips(
+    source: opt.Source,
+    store: opt.Store,
+    per_class: Annotated[
+        int | None, Option(metavar="N", help="Clips to keep of each class. Default: 100.")
+    ] = None,
+    per_video: Annotated[
+        int | None, Option(metavar="N", help="Clips to keep of each video.")
+    ] = None,
+    clip_size: Annotated[str, Option(metavar="TxHxW", help="Frames, height, width.")] = "50x50x50",
+    candidates: Annotated[int, Option(metavar="N", help="Windows to score per video.")] = 1000,
+    time_range: Annotated[
+        str | None, Option(metavar="START:END", help="Part of each video: 0:0.5, or 2s:10s.")
+    ] = None,
+    choose: Annotated[str, Option(metavar="motion|random", help="Which to keep.")] = "motion",
+    seed: opt.Seed = 0,
+    labels: opt.Labels = None,
+    skip_frames: opt.SkipFrames = 0,
+    fps: opt.Fps = None,
+    frames: opt.Frames = None,
+    scale: opt.Scale = None,
+    short_side: opt.ShortSide = None,
+    size: opt.Size = None,
+    crop: opt.Crop = None,
+    append: opt.Append = False,
+    skip_bad: opt.SkipBad = False,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    wait: opt.Wait = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Cut clips out of long videos, by default as DynTex++ was cut (scaled by 0.75)."""
+    with working_on(scheduler, workers, wait):
+        clips = ddlearn.compile_clips(
+            source,
+            store,
+            per_class=per_class,
+            per_video=per_video,
+            clip_size=clip_size,
+            candidates=candidates,
+            time_range=time_range,
+            choose=choose,
+            seed=seed,
+            labels=labels,
+            skip_frames=skip_frames,
+            fps=fps,
+            frames=frames,
+            scale=scale,
+            short_side=short_side,
+            size=size,
+            crop=crop,
+            append=append,
+            skip_bad=skip_bad,
+        )
+    show(as_json, _contents(clips), clips)
+
+
+def distances(
+    store: opt.Store,
+    preset: opt.Preset = "best",
+    descriptors: opt.Descriptors = None,
+    settings: opt.Settings = None,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    wait: opt.Wait = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Compute the distances that a store lacks."""
+    with working_on(scheduler, workers, wait):
+        found = ddlearn.distances(
+            store, preset=preset, descriptors=descriptors, settings=parse_settings(settings)
+        )
+    facts = {name: found.attrs[name] for name in ("pairs_computed", "pairs_reused", "seconds")}
+    text = "Computed {pairs_computed:,} pairs and reused {pairs_reused:,}, in {seconds:,.1f} s."
+    show(
+        as_json, facts | {"descriptors": found["descriptor"].values.tolist()}, text.format(**facts)
+    )
+
+
+def info(
+    store: opt.Store,
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    wait: opt.Wait = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Check a store, and show what it holds and what is unfinished."""
+    with working_on(scheduler, workers, wait):
+        inventory = ddlearn.info(store)
+    show(as_json, inventory.to_dict(), inventory)
+
+
+def _contents(clips: "ddlearn.Clips") -> dict[str, Any]:
+    return {
+        "items": len(clips),
+        "classes": clips.classes,
+        "skipped": [{"file": file, "problem": why} for file, why in clips.skipped.items()],
+        "duplicates": clips.duplicates,
+    }

@@ -1,0 +1,83 @@
+"""Arguments and options that several commands share, and what turns them into calls."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ddlearn.errors import InputError
+
+Source = Annotated[str, Argument(help="A folder of class folders, or a known data set.")]
+Store = Annotated[str, Argument(help="A path or URL, such as clips.zarr or s3://lab/clips.zarr.")]
+ModelFile = Annotated[str, Argument(help="A model file.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(metavar="N", help="The random seed.")]
+Trials = Annotated[int | None, Option(metavar="N", help="How often to draw the splits.")]
+
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
+Workers = Annotated[int | None, Option(min=1, metavar="N", help="Work on a new local cluster.")]
+Wait = Annotated[
+    float | None, Option(min=0, metavar="SECONDS", help="How long to wait for a first worker.")
+]
+
+Method = Annotated[str, Option(metavar="pegasos|joint", help="The learner.")]
+Preset = Annotated[str, Option(metavar="best|paper", help="A named set of settings.")]
+Descriptors = Annotated[
+    str | None, Option(metavar="A,B", help="Names or module:object, in place of the preset's.")
+]
+OwnDescriptors = Annotated[
+    str, Option("--descriptors", metavar="MODULE:OBJECT,...", help="Your own, as in training.")
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a setting. Repeatable.")
+]
+
+Labels = Annotated[str | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")]
+SkipFrames = Annotated[int, Option(metavar="N", help="Drop the first frames.")]
+Fps = Annotated[float | None, Option(metavar="R", help="Bring videos to this frame rate.")]
+Frames = Annotated[int | None, Option(metavar="N", help="Keep at most this many frames.")]
+Scale = Annotated[float | None, Option(metavar="S", help="Resize by a factor.")]
+ShortSide = Annotated[int | None, Option(metavar="N", help="Resize the shorter side to N.")]
+Size = Annotated[str | None, Option(metavar="HxW", help="Resize to this height and width.")]
+Crop = Annotated[str | None, Option(metavar="Y,X,H,W|center:HxW", help="Crop, after resizing.")]
+Append = Annotated[bool, Option("--append", help="Add new items to a finished store.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="List bad files and go on without them.")]
+
+
+@contextmanager
+def working_on(scheduler: str | None, workers: int | None, wait: float | None) -> Iterator[None]:
+    """Make the cluster that was asked for Dask's current one."""
+    import dask
+
+    from ddlearn.parallel.cluster import connect
+
+    config = {} if wait is None else {"ddlearn.worker-wait": wait}
+    try:
+        with dask.config.set(config), connect(scheduler, workers):
+            yield
+    except KeyboardInterrupt:
+        print("\nInterrupted. Run the same command again to go on from here.", file=sys.stderr)
+        raise Exit(130) from None
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
+    """Read NAME=VALUE. A value is JSON, True, False or None where it can be, and else text."""
+    settings = {}
+    for pair in pairs or ():
+        name, equals, text = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, such as lds_order=10, not {pair!r}.")
+        try:
+            value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            value = text
+        settings[name.replace("-", "_")] = value
+    return settings
+
+
+def show(as_json: bool, data: Any, text: object) -> None:
+    """Print a result in the form that was asked for."""
+    print(json.dumps(data, indent=2) if as_json else text)

@@ -1,0 +1,78 @@
+"""From the names and objects that users give to descriptors."""
+
+import pkgutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ddlearn.descriptors import _BUILT_IN
+from ddlearn.descriptors.blocks import NAME_PATTERN
+from ddlearn.errors import InputError
+
+CLASSES: dict[str, Any] = {kind.name: kind for kind in _BUILT_IN}
+
+
+def resolve(
+    given: Any, *, with_distance: bool, options: Mapping[str, Mapping[str, Any]] | None = None
+) -> list[Any]:
+    """Return descriptors for names, ``module:object`` references and objects.
+
+    Parameters
+    ----------
+    given : list, one descriptor, or names joined by commas
+    with_distance : bool
+        True for DL-PEGASOS, False for the joint learner's patch descriptors.
+    options : dict, optional
+        The parameters of built-in descriptors that are given by name.
+    """
+    if isinstance(given, str):
+        given = [name.strip() for name in given.split(",") if name.strip()]
+    items = list(given) if isinstance(given, Sequence) else [given]
+    if not items:
+        raise InputError("Give at least one descriptor.")
+    descriptors = [_one(item, with_distance, options or {}) for item in items]
+    needed = ("name", "describe", *(("symmetric", "distance") if with_distance else ()))
+    for descriptor in descriptors:
+        if lacking := [member for member in needed if not hasattr(descriptor, member)]:
+            raise InputError(
+                f"{type(descriptor).__name__} lacks {' and '.join(lacking)}. A descriptor for "
+                f"this method needs {', '.join(needed)}."
+            )
+        if not (isinstance(descriptor.name, str) and NAME_PATTERN.fullmatch(descriptor.name)):
+            raise InputError(
+                f"A descriptor's name may hold letters, digits, _ and -, not {descriptor.name!r}."
+            )
+    ((name, count),) = Counter(descriptor.name for descriptor in descriptors).most_common(1)
+    if count > 1 and with_distance:
+        raise InputError(f"{count} descriptors are named {name!r}. Each needs a name of its own.")
+    return descriptors
+
+
+def load_object(reference: str) -> Any:
+    """Import ``module:object``. A class is instantiated."""
+    try:
+        found = pkgutil.resolve_name(reference)
+        return found() if isinstance(found, type) else found
+    except Exception as error:  # importing runs the user's code
+        raise InputError(
+            f"Cannot load the descriptor {reference!r}: {type(error).__name__}: {error}. Give "
+            "module:object, with the module in the current folder or installed."
+        ) from None
+
+
+def _one(item: Any, with_distance: bool, options: Mapping[str, Mapping[str, Any]]) -> Any:
+    if isinstance(item, type):
+        raise InputError(f"Give an instance of the descriptor: {item.__name__}(), with brackets.")
+    if not isinstance(item, str):
+        return item
+    if ":" in item:
+        return load_object(item)
+    suitable = [
+        name for name, kind in CLASSES.items() if hasattr(kind, "distance") == with_distance
+    ]
+    if item not in suitable:
+        raise InputError(
+            f"This method has no descriptor {item!r}. Choose from {', '.join(suitable)}, or give "
+            "your own as module:object."
+        )
+    return CLASSES[item](**options.get(item, {}))

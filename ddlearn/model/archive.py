@@ -1,0 +1,112 @@
+"""The model file: a ZIP archive of one JSON document and NumPy arrays, with no pickle."""
+
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ddlearn._version import __version__
+from ddlearn.errors import InputError
+
+FORMAT = 1
+_DOCUMENT = "model.json"
+
+
+def check_destination(path: str | os.PathLike[str]) -> Path:
+    """Return `path` if a model may be written there: it is free, or holds a model."""
+    target = Path(path).expanduser()
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.exists() and not _holds_model(target):
+        raise InputError(f"{path} holds something that is not a ddlearn model. Name another path.")
+    return target
+
+
+def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> None:
+    """Write nested JSON values, tuples and arrays. An older file stays until this is whole."""
+    target = check_destination(path)
+    arrays: list[np.ndarray] = []
+    document = {"format": FORMAT, "ddlearn": __version__, "model": _encode(content, arrays)}
+    partial = target.with_name(f"{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with zipfile.ZipFile(partial, "w") as archive:
+            archive.writestr(_DOCUMENT, json.dumps(document), zipfile.ZIP_DEFLATED)
+            for index, array in enumerate(arrays):
+                with archive.open(f"arrays/{index}.npy", "w", force_zip64=True) as member:
+                    np.save(member, array, allow_pickle=False)
+        partial.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Undo `write_archive`."""
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            document = json.loads(archive.read(_DOCUMENT))
+            if document["format"] <= FORMAT:
+                return _decode(document["model"], archive)
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror or error}.") from None
+    except Exception as error:  # each decoder has exceptions of its own
+        raise InputError(
+            f"{path} is not a ddlearn model, or is damaged ({error}). Make one with fit."
+        ) from None
+    raise InputError(
+        f"{path} has format {document['format']}, and this ddlearn reads up to {FORMAT}. "
+        "Upgrade ddlearn."
+    )
+
+
+def _holds_model(path: Path) -> bool:
+    # A model cut short has no ZIP directory, but its first member's name is still in place.
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(64)
+    return not start or (start.startswith(b"PK") and _DOCUMENT.encode() in start)
+
+
+def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray):
+        plain = np.array(value.tolist()) if value.dtype.kind in "OT" else value
+        if plain.dtype != object:
+            arrays.append(plain)
+            return {"$array": len(arrays) - 1}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _encode(item, arrays) for key, item in value.items()}
+        return {"$pairs": _encode([list(pair) for pair in value.items()], arrays)}
+    if isinstance(value, list | tuple):
+        items = [_encode(item, arrays) for item in value]
+        return {"$tuple": items} if isinstance(value, tuple) else items
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(
+        f"A model file holds no pickle, so it cannot keep a {type(value).__name__}. A descriptor's "
+        "fit() must keep what it learns as arrays, numbers or text."
+    )
+
+
+def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, archive) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$array" in value:
+        with archive.open(f"arrays/{value['$array']}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+    if "$tuple" in value:
+        return tuple(_decode(value["$tuple"], archive))
+    if "$pairs" in value:
+        return dict(_decode(value["$pairs"], archive))
+    return {key: _decode(item, archive) for key, item in value.items()}

@@ -1,0 +1,71 @@
+"""How a model file names its descriptors, and gets them back."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ddlearn.descriptors.blocks import Block, compare, describe_clip
+from ddlearn.descriptors.lookup import CLASSES, load_object
+from ddlearn.errors import InputError
+
+
+def save_descriptor(descriptor: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+    """Return what restores a descriptor of clips of `shape`. A user's code is never saved."""
+    learned = {k: v for k, v in getattr(descriptor, "__dict__", {}).items() if k.endswith("_")}
+    saved = {"name": descriptor.name, "learned": learned}
+    if type(descriptor) in CLASSES.values():
+        parameters = {f.name: getattr(descriptor, f.name) for f in dataclasses.fields(descriptor)}
+        return saved | {"parameters": parameters, "version": descriptor.version}
+    return saved | {"behaviour": _behaviour(descriptor, shape)}
+
+
+def restore_descriptors(
+    saved: Sequence[Mapping[str, Any]], given: Sequence[Any], shape: tuple[int, ...]
+) -> list[Any]:
+    """Undo `save_descriptor`, taking a user's descriptors from `given` by name."""
+    objects = [load_object(item) if isinstance(item, str) else item for item in given]
+    supplied = {getattr(item, "name", None): item for item in objects}
+    restored = []
+    for entry in saved:
+        name = entry["name"]
+        if "parameters" in entry:
+            if name not in CLASSES or CLASSES[name].version != entry["version"]:
+                raise InputError(f"The model's {name} comes from a newer ddlearn. Upgrade ddlearn.")
+            descriptor = CLASSES[name](**entry["parameters"])
+        elif name in supplied:
+            descriptor = copy.deepcopy(supplied[name])
+        else:
+            raise InputError(
+                f"The model uses your descriptor {name!r}, whose code it does not hold. Give it as "
+                "load_model(path, descriptors=[...]), or as --descriptors module:object."
+            )
+        for attribute, value in entry["learned"].items():
+            object.__setattr__(descriptor, attribute, value)
+        if "behaviour" in entry:
+            _check_behaviour(descriptor, shape, entry["behaviour"])
+        restored.append(descriptor)
+    return restored
+
+
+def _behaviour(descriptor: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Sum up what a descriptor makes of two fixed clips. Code hashes differ between Pythons."""
+    count = np.arange(2 * np.prod(shape), dtype=np.uint64)
+    clips = (count * count % np.uint64(65_521) % np.uint64(256)).astype(np.uint8).reshape(2, *shape)
+    clips[1] //= 2
+    block = Block.stack([describe_clip(descriptor, clip, "a test pattern") for clip in clips])
+    summary = [x for v in block.fields.values() for x in (v.size, np.abs(v.astype(float)).mean())]
+    if hasattr(descriptor, "distance"):
+        summary.append(compare(descriptor, block, block)[0, 1])
+    return np.array(summary, dtype=float)
+
+
+def _check_behaviour(descriptor: Any, shape: tuple[int, ...], saved: np.ndarray) -> None:
+    found = _behaviour(descriptor, shape)
+    if found.shape != saved.shape or not np.allclose(found, saved, rtol=1e-2, atol=1e-6):
+        raise InputError(
+            f"The descriptor {descriptor.name!r} gives other values than it did in training. "
+            "Give it with the same code and parameters, or fit again."
+        )

@@ -1,0 +1,169 @@
+"""Reaching a cluster, and checking that it can do the work."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, LocalCluster
+
+from ddlearn._version import build
+from ddlearn.errors import ClusterError, InputError, StoreError
+from ddlearn.parallel.config import setting
+from ddlearn.parallel.progress import Monitor
+from ddlearn.store import Store
+
+_CONNECT_SECONDS = 5
+RUN_JUPYTER_THERE = (
+    "Run Jupyter on the cluster: `jupyter lab --no-browser --ip 127.0.0.1 --port 8888` there, "
+    "`ssh -N -L 8888:127.0.0.1:8888 USER@HOST` here, then open http://127.0.0.1:8888."
+)
+
+
+@contextmanager
+def connect(scheduler: str | None, workers: int | None) -> Iterator[Client | None]:
+    """Yield a client of `scheduler`, or of a new local cluster of `workers`, or None."""
+    if scheduler is not None and workers is not None:
+        raise InputError("Give --scheduler or --workers, not both.")
+    if workers is not None:
+        # Dask runs any code that it is sent, so every port stays on loopback.
+        with (
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                worker_dashboard_address="127.0.0.1:0",
+                silence_logs=logging.CRITICAL,
+            ) as cluster,
+            Client(cluster) as client,
+        ):
+            yield client
+    elif scheduler is not None:
+        try:
+            client = Client(scheduler, timeout=_CONNECT_SECONDS)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise ClusterError(
+                f"Cannot reach a scheduler at {scheduler} ({error}). Check the address, such as "
+                "tcp://HOST:8786, that `dask scheduler` runs there, and any SSH tunnel."
+            ) from None
+        with client:
+            yield client
+    else:
+        yield None
+
+
+def client_in_use(client: Client | None) -> Client | None:
+    """Return `client`, or else Dask's current one, or None."""
+    if client is None:
+        try:
+            return Client.current()
+        except ValueError:
+            return None
+    if not isinstance(client, Client):
+        raise InputError(f"client must be a dask.distributed.Client, not {type(client).__name__}.")
+    return client
+
+
+def count_threads(client: Client) -> int:
+    """Return how many tasks the cluster can run at once."""
+    if client.status != "running":
+        raise ClusterError(
+            "The Dask client is closed or has lost its scheduler. Connect again and run the same "
+            "command: finished work is kept."
+        )
+    return sum(client.nthreads().values())
+
+
+def wait_for_workers(client: Client, monitor: Monitor) -> None:
+    """Wait for a first worker: for as long as one is on its way, else briefly."""
+    if count_threads(client):
+        return
+    monitor.say("The cluster has no workers yet. Waiting for one.")
+    demand = client.submit(int, key="wait-for-workers")  # an adaptive cluster grows only for work
+    started = time.monotonic()
+    while not count_threads(client):
+        monitor.check()
+        waited = time.monotonic() - started
+        if waited > setting("worker-wait") and not getattr(client.cluster, "plan", None):
+            raise ClusterError(
+                f"The cluster at {client.scheduler.address} has no workers. Start some with "
+                f"`dask worker {client.scheduler.address}`. If a queue is starting them, wait "
+                "longer with --wait SECONDS, or Dask's setting ddlearn.worker-wait."
+            )
+        monitor.update(f"Waiting for a worker, {waited:.0f} s so far", 0)
+        time.sleep(0.2)
+    demand.release()
+    monitor.clear()
+
+
+def check_builds(client: Client) -> None:
+    """Raise unless the scheduler and every worker run the same ddlearn as this process."""
+
+    def installed() -> str:  # nested, so that it is sent whole and runs without ddlearn
+        try:
+            from ddlearn._version import build
+        except ImportError:
+            return "no ddlearn"
+        return build()
+
+    found = {"the scheduler": client.run_on_scheduler(installed), **_ask(client, installed)}
+    for where, theirs in found.items():
+        check_build(build(), theirs, where)
+
+
+def check_build(ours: str, theirs: str, where: str) -> None:
+    """Raise unless two builds are the same."""
+    if ours != theirs:
+        raise ClusterError(
+            f"This process has {ours}, but {where} has {theirs}. Install the same ddlearn "
+            "on the scheduler and every worker, and restart them."
+        )
+
+
+def check_store(client: Client, store: Store, key: str) -> None:
+    """Raise unless every worker sees `store`, with `key` in it."""
+    for worker, problem in _ask(client, _problem_with, store, key).items():
+        if problem is None:
+            continue
+        cure = (
+            "Put the store where both see it: on a shared disk under the same path, or at a URL "
+            f"such as s3://bucket/name.zarr. Or: {RUN_JUPYTER_THERE}"
+            if store.location.is_local
+            else "Give the workers the same endpoint and credentials, in storage_options or in "
+            "their environment."
+        )
+        raise ClusterError(f"The worker {worker} {problem}. {cure}")
+
+
+def workers_see(client: Client, paths: list[str]) -> bool:
+    """Return whether every worker has these files or folders."""
+    answers = _ask(client, _all_exist, paths)
+    return bool(answers) and all(answers.values())
+
+
+def _ask(client: Client, question: Any, *args: Any) -> dict[str, Any]:
+    answers = client.run(question, *args, on_error="return")
+    # A worker that has just died is no reason to stop.
+    for worker, answer in answers.items():
+        if isinstance(answer, Exception) and not isinstance(answer, OSError):
+            raise ClusterError(f"The worker {worker} cannot do this work: {answer}")
+    return {worker: a for worker, a in answers.items() if not isinstance(a, OSError)}
+
+
+def _all_exist(paths: list[str]) -> bool:
+    return all(Path(path).exists() for path in paths)
+
+
+def _problem_with(store: Store, key: str) -> str | None:
+    try:
+        found = Store.find(store.location)
+        if found is None:
+            return f"cannot see the store {store}"
+        if found.id != store.id or store.location.read(key) is None:
+            return f"sees another store at {store}"
+    except StoreError as error:
+        return f"cannot read the store ({error})"
+    return None

@@ -1,0 +1,260 @@
+"""Runs stages of independent tasks, on a cluster or on local threads."""
+
+import concurrent.futures
+import functools
+import pickle
+import queue
+import sys
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, Self, TypeVar
+
+import cloudpickle
+import cv2
+from dask.system import CPU_COUNT
+from dask.utils import key_split
+from distributed import Client, KilledWorker
+from threadpoolctl import threadpool_limits
+
+from ddlearn._version import build
+from ddlearn.descriptors.identity import library_of
+from ddlearn.errors import ClusterError, DdlearnError, StoreError
+from ddlearn.parallel import cluster
+from ddlearn.parallel.progress import Monitor, Stage, job_monitor
+from ddlearn.store import Lease, Store
+from ddlearn.store.location import ROOT_KEY
+
+T = TypeVar("T")
+
+# Past this, the scheduler spends longer on the graph than a user should wait for work to start.
+MOST_TASKS = 20_000
+
+
+class Runner:
+    """Where one call does its work. Use it in a ``with`` block.
+
+    Parameters
+    ----------
+    client : distributed.Client, optional
+        By default Dask's current client. Without one, all local cores work.
+    """
+
+    def __init__(self, client: Client | None = None) -> None:
+        self.client = cluster.client_in_use(client)
+        self.monitor = job_monitor.get() or Monitor()
+        self._exits = ExitStack()
+        self._leases: dict[str, Lease] = {}
+        self._reached: set[str] = set()
+        self._started = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exits.close()
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once."""
+        return CPU_COUNT if self.client is None else max(cluster.count_threads(self.client), 1)
+
+    def say(self, text: str) -> None:
+        """Tell the user something."""
+        self.monitor.say(text)
+
+    def start(self) -> None:
+        """Say where the work runs, and check that it can."""
+        if self._started:
+            return
+        if self.client is None:
+            self.say(f"Running on {CPU_COUNT} local cores.")
+        else:
+            cluster.wait_for_workers(self.client, self.monitor)
+            self.say(
+                f"Running on {self.threads} threads of the cluster at "
+                f"{self.client.scheduler.address}. Dashboard: {self.client.dashboard_link}"
+            )
+            cluster.check_builds(self.client)
+        self._started = True
+
+    def reach(self, store: Store) -> None:
+        """Check that `store` is still there, and that the workers see it."""
+        if store.id in self._reached:
+            return
+        if Store.open(store.location).id != store.id:
+            raise StoreError(f"{store} was replaced after it was opened. Open it again.")
+        self.start()
+        if self.client is not None:
+            cluster.check_store(self.client, store, ROOT_KEY)
+        self._reached.add(store.id)
+
+    def hold(self, store: Store) -> Lease:
+        """Take the right to write to `store`, until the call ends."""
+        if store.location.url not in self._leases:
+            self.reach(store)
+            lease = self._exits.enter_context(Lease(store.location))
+            if self.client is not None:  # only the very same store, not a copy, has the lease
+                cluster.check_store(self.client, store, lease.key)
+            self._leases[store.location.url] = lease
+        return self._leases[store.location.url]
+
+    def sees(self, paths: Sequence[str | None]) -> bool:
+        """Return whether there are workers that can read these files; None stands for memory."""
+        if self.client is None or None in paths:
+            return False
+        self.start()
+        sample = list(paths[:: max(len(paths) // 200, 1)]) + list(paths[-1:])
+        return cluster.workers_see(self.client, [str(path) for path in sample])
+
+    def batches(self, items: Sequence[T], size: int) -> list[Any]:
+        """Cut `items` into runs of about `size`: shorter to use every thread, longer if many."""
+        size = max(min(size, len(items) // (2 * self.threads)), -(-len(items) // MOST_TASKS), 1)
+        return [items[start : start + size] for start in range(0, len(items), size)]
+
+    def map(
+        self, stage: str, function: Callable[[Any], T], items: Iterable[Any], **options: Any
+    ) -> Iterator[T]:
+        """Yield ``function(item)`` for each item, in order. Options are as for `as_completed`."""
+        early: dict[int, T] = {}
+        wanted = 0
+        for index, result in self.as_completed(stage, function, items, **options):
+            early[index] = result
+            while wanted in early:
+                yield early.pop(wanted)
+                wanted += 1
+
+    def as_completed(
+        self,
+        stage: str,
+        function: Callable[[Any], T],
+        items: Iterable[Any],
+        *,
+        sizes: Sequence[int] | None = None,
+        unit: str = "tasks",
+        on_driver: bool = False,
+    ) -> Iterator[tuple[int, T]]:
+        """Run one task per item, and yield (position, result) as each ends.
+
+        Parameters
+        ----------
+        stage : str
+            The tasks' name, in the progress line and on the dashboard.
+        function, items
+        sizes, unit
+            How much work each item stands for, and what it is counted in.
+        on_driver : bool
+            Use local threads even if there is a cluster.
+        """
+        items = list(items)
+        if not items:
+            return
+        self.monitor.check()
+        sizes = sizes or [1] * len(items)
+        progress = Stage(self.monitor, stage, sum(sizes), unit)
+        submit = self._on_threads if self.client is None or on_driver else self._on_workers
+        ended: queue.SimpleQueue[int] = queue.SimpleQueue()
+        with ExitStack() as exits:
+            exits.callback(progress.finish)
+            futures = exits.enter_context(submit(stage, function, items))
+            for index, future in futures.items():
+                future.add_done_callback(lambda _, index=index: ended.put(index))
+            while futures:
+                self.monitor.check()
+                try:
+                    index = ended.get(timeout=0.5)
+                except queue.Empty:
+                    progress.advance(0)
+                    continue
+                result = _result_of(futures.pop(index), stage)
+                progress.advance(sizes[index])
+                yield index, result
+
+    @contextmanager
+    def _on_threads(self, stage: str, function: Any, items: list[Any]) -> Iterator[dict[int, Any]]:
+        opencv_threads = cv2.getNumThreads()
+        pool = concurrent.futures.ThreadPoolExecutor(CPU_COUNT, thread_name_prefix=stage)
+        with threadpool_limits(1):
+            cv2.setNumThreads(1)
+            try:
+                yield {index: pool.submit(function, item) for index, item in enumerate(items)}
+            finally:
+                pool.shutdown(cancel_futures=True)
+                cv2.setNumThreads(opencv_threads)
+
+    @contextmanager
+    def _on_workers(self, stage: str, function: Any, items: list[Any]) -> Iterator[dict[int, Any]]:
+        self.start()
+        client: Any = self.client
+        # The dashboard cuts a name at a word that could be a hash.
+        name = stage if key_split(f"{stage}-0") == stage else stage.replace("-", "_")
+        run = uuid.uuid4().hex[:12]
+        keys = [f"{name}-0{run}-{index}" for index in range(len(items))]
+        task = _Task(function)
+        futures = dict(enumerate(client.map(task, [_Opaque(item) for item in items], key=keys)))
+        try:
+            yield futures
+        finally:
+            if futures and client.status == "running":
+                with suppress(OSError):
+                    client.cancel(list(futures.values()))
+
+
+def send_by_value(descriptor: Any) -> None:
+    """Send the code of a descriptor from a user's own file along, since workers lack the file."""
+    for kind in type(descriptor).__mro__:
+        module = sys.modules.get(kind.__module__)
+        if module is not None and library_of(kind.__module__) is None:
+            cloudpickle.register_pickle_by_value(module)
+
+
+class _Opaque:
+    """Keeps Dask from searching an item for keys and nested tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+class _Task:
+    """A stage's function, which only the workers unpickle, and whose arguments no log shows."""
+
+    def __init__(self, function: Any) -> None:
+        self.build = build()
+        self.pickled = cloudpickle.dumps(function)
+
+    def __call__(self, item: _Opaque) -> Any:
+        try:
+            cluster.check_build(self.build, build(), "a worker that joined late")
+            return _load(self.pickled)(item.value)
+        except DdlearnError as error:  # raised again on the driver, with no traceback in any log
+            return error
+
+
+@functools.lru_cache(maxsize=2)
+def _load(pickled: bytes) -> Any:
+    try:
+        function = pickle.loads(pickled)
+    except ImportError as error:
+        raise ClusterError(f"A worker lacks a package: {error}. Install it there.") from None
+    # Dask supplies the parallelism. This comes after the imports that unpickling brings.
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+    return function
+
+
+def _result_of(future: Any, stage: str) -> Any:
+    try:
+        result = future.result()
+    except KilledWorker:
+        raise ClusterError(
+            f"Several workers died on one task of {stage}, most likely for lack of memory. Give "
+            "each worker more, then run the same command again: finished work is kept."
+        ) from None
+    except concurrent.futures.CancelledError:
+        raise ClusterError(
+            f"The cluster dropped {stage}: its scheduler was lost or restarted. Connect again and "
+            "run the same command: finished work is kept."
+        ) from None
+    if isinstance(result, DdlearnError):
+        raise result
+    return result

@@ -1,0 +1,154 @@
+"""The tasks that check, compute and reduce tiles of distances."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ddlearn.descriptors.blocks import Block, compare
+from ddlearn.errors import InputError
+from ddlearn.store import Descriptions, Matrix, Rectangle, Tile
+from ddlearn.store.chunks import by_chunk
+
+# A symmetric block on the diagonal is halved down to this side, to leave out its lower triangle.
+_SMALLEST_SQUARE = 32
+
+
+def survey(matrix: Matrix, tiles: Sequence[Tile]) -> list[tuple[int, bool]]:
+    """Return, for each tile, how many wanted pairs it lacks and whether it must be written."""
+    found = []
+    for tile in tiles:
+        values, is_sound = matrix.load(tile)
+        missing = matrix.wanted(tile) & np.isnan(values)
+        found.append((matrix.count(tile, missing), bool(missing.any()) or not is_sound))
+    return found
+
+
+@dataclass(frozen=True)
+class TileFiller:
+    """Reads a tile's two blocks from the store, and writes its missing distances there."""
+
+    descriptor: Any
+    queries: Descriptions
+    references: Descriptions
+    matrix: Matrix
+
+    def __call__(self, tiles: Sequence[Tile]) -> float:
+        """Fill `tiles`, and return the seconds spent inside the descriptor's distance."""
+        return sum(self._fill(tile) for tile in tiles)
+
+    def _fill(self, tile: Tile) -> float:
+        values, _ = self.matrix.load(tile)
+        missing = self.matrix.wanted(tile) & np.isnan(values)
+        on_diagonal = tile.row == tile.column and self.matrix.reference is None
+        folded = on_diagonal and self.matrix.mirrored
+        rows, columns = np.flatnonzero(missing.any(axis=1)), np.flatnonzero(missing.any(axis=0))
+        seconds = 0.0
+        if len(rows):
+            queries = self.queries.block(tile.row * self.matrix.size + rows)
+            references = (
+                queries
+                if folded
+                else self.references.block(tile.column * self.matrix.size + columns)
+            )
+            needed = missing[np.ix_(rows, columns)]
+            for top, side in cover_triangle(needed) if folded else cover(needed):
+                left = queries.take(top)
+                right = left if top is side else references.take(side)
+                started = time.perf_counter()
+                part = self._compare(left, right)
+                seconds += time.perf_counter() - started
+                values[np.ix_(rows[top], columns[side])] = part
+                if folded:
+                    values[np.ix_(columns[side], rows[top])] = part.T
+        if on_diagonal:
+            itself = np.flatnonzero(missing.diagonal())
+            values[itself, itself] = 0
+        self.matrix.save(tile, values)
+        return seconds
+
+    def _compare(self, left: Block, right: Block) -> np.ndarray:
+        part = compare(self.descriptor, left, right)
+        if left is not right:
+            return part
+        upper = np.triu(part, 1)
+        if not np.allclose(upper, np.tril(part, -1).T, rtol=0.01, atol=0.01 * part.max() + 1e-4):
+            raise InputError(
+                f"The descriptor {self.descriptor.name!r} says that it is symmetric, but its "
+                "distances are not. Set symmetric = False."
+            )
+        return upper + upper.T
+
+
+def cover(mask: np.ndarray) -> Iterator[Rectangle]:
+    """Yield rectangles that hold each true entry of `mask` once, and no other."""
+    for rows in _alike_rows(mask):
+        yield rows, np.flatnonzero(mask[rows[0]])
+
+
+def cover_triangle(mask: np.ndarray) -> Iterator[Rectangle]:
+    """Cover one triangle of a symmetric mask. A square on the diagonal has one array twice."""
+    remaining = np.ones(len(mask), bool)
+    for rows in _alike_rows(mask):
+        remaining[rows] = False
+        if mask[rows[0], rows[0]]:
+            yield from _halves(rows)
+        if len(columns := np.flatnonzero(mask[rows[0]] & remaining)):
+            yield rows, columns
+
+
+def _alike_rows(mask: np.ndarray) -> list[np.ndarray]:
+    alike: dict[bytes, list[int]] = {}
+    for row in np.flatnonzero(mask.any(axis=1)):
+        alike.setdefault(mask[row].tobytes(), []).append(row)
+    return [np.array(rows) for rows in alike.values()]
+
+
+def _halves(items: np.ndarray) -> Iterator[Rectangle]:
+    if len(items) > _SMALLEST_SQUARE:
+        first, second = np.array_split(items, 2)
+        yield first, second
+        yield from _halves(first)
+        yield from _halves(second)
+    elif len(items) > 1:
+        yield items, items
+
+
+@dataclass(frozen=True)
+class NearestFinder:
+    """Reduces stored tiles to each query's `k` nearest references, under each row of `weights`."""
+
+    matrices: Sequence[Matrix]
+    references: np.ndarray
+    weights: np.ndarray
+    k: int
+
+    def __call__(self, queries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return positions in `references`, and distances, each (n_weights, n_queries, k)."""
+        shape = (len(self.weights), len(queries), self.k)
+        positions, distances = np.zeros(shape, np.int64), np.full(shape, np.inf)
+        size = max(matrix.size for matrix in self.matrices)
+        for columns in by_chunk(self.references, size).values():
+            rectangle = (queries, self.references[columns])
+            tiles = [matrix.read([rectangle])[0] for matrix in self.matrices]
+            for held, best, weights in zip(positions, distances, self.weights, strict=True):
+                combined = sum(w * tile for w, tile in zip(weights, tiles, strict=True) if w)
+                _merge(held, best, columns, np.broadcast_to(combined, tiles[0].shape))
+        return positions, distances
+
+
+def _merge(held: np.ndarray, best: np.ndarray, columns: np.ndarray, tile: np.ndarray) -> None:
+    """Update each row's nearest in place. Ties go to the earlier reference, whatever the tiling."""
+    n, k = held.shape
+    limit = best[:, -1:]
+    if np.isinf(limit).any() and tile.shape[1] >= k:
+        limit = np.partition(tile, k - 1, axis=1)[:, k - 1 : k]
+    new_rows, new_columns = np.nonzero(tile <= limit)
+    rows = np.concatenate([np.repeat(np.arange(n), k), new_rows])
+    positions = np.concatenate([held.ravel(), columns[new_columns]])
+    distances = np.concatenate([best.ravel(), tile[new_rows, new_columns]])
+    order = np.lexsort((positions, distances, rows))
+    kept = order[np.searchsorted(rows[order], np.arange(n))[:, None] + np.arange(k)]
+    held[:], best[:] = positions[kept], distances[kept]

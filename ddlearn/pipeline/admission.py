@@ -1,0 +1,134 @@
+"""Matching what a source holds with what a store already has."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ddlearn.errors import InputError
+from ddlearn.evaluation.views import as_text, name_some
+from ddlearn.sources import Listing, Preparation
+from ddlearn.store import Catalog, Item
+
+
+def settle_preparation(
+    catalog: Catalog, given: Preparation, default: Preparation, *, append: bool
+) -> Preparation:
+    """Return the preparation to use: `default`, which is `given` completed, or the store's own."""
+    if not catalog.slots("decoded", "ready"):
+        return default
+    stored = Preparation.from_dict(catalog.preparation)
+    if default != stored and not (append and given == Preparation()):
+        raise InputError(
+            f"The store's frames were prepared with {_spelled(stored)}, not {_spelled(default)}. "
+            "Use the same settings, or a new store."
+        )
+    return stored
+
+
+def admit(catalog: Catalog, offered: Sequence[Item], *, append: bool) -> list[int]:
+    """Give each offered item a slot, old or new, and bring its label up to date."""
+    slot_of = {item.id: slot for slot, item in enumerate(catalog.items)}
+    is_established = bool(catalog.slots("ready"))
+    slots, new, changed = [], [], []
+    for item in offered:
+        if append:
+            item = _without_clash(item, catalog, slot_of)
+        if item.id not in slot_of:
+            slot_of[item.id] = len(catalog.items)
+            catalog.items.append(item)
+            new.append(item.id)
+        known = catalog.items[slot_of[item.id]]
+        if known.fingerprint != item.fingerprint and known.state == "ready":
+            changed.append(item.id)
+        elif known.fingerprint != item.fingerprint or known.state not in ("decoded", "ready"):
+            catalog.items[slot_of[item.id]] = item
+        else:
+            known.label = known.label if item.label is None else item.label
+            known.group, known.path = item.group or known.group, item.path
+        slots.append(slot_of[item.id])
+    if changed:
+        raise InputError(
+            f"{name_some(changed)} changed after the store was made. Stored frames never change: "
+            "use a new store, or give the new content another name and use --append."
+        )
+    if new and is_established and not append:
+        raise InputError(
+            f"The store lacks {name_some(new)}. Use --append to add them, or name a new store."
+        )
+    if len({type(item.label) for item in catalog.items if item.label is not None}) > 1:
+        raise InputError("The store's labels and these must be all text or all whole numbers.")
+    return slots
+
+
+def conclude(catalog: Catalog, slots: Sequence[int]) -> None:
+    """Make the decoded items of a finished ingest visible, and forget bad files that have gone."""
+    for item in catalog.items:
+        if item.state in ("pending", "skipped") and item.path and not Path(item.path).exists():
+            item.state = "withdrawn"
+    for slot in slots:
+        if catalog.items[slot].state != "ready":
+            is_bad = catalog.items[slot].state == "pending"
+            catalog.items[slot].state = "skipped" if is_bad else "ready"
+
+
+def record_listing(catalog: Catalog, listing: Listing, slots: Sequence[int]) -> None:
+    """Keep a source's official splits and labellings, under the ids that its items were given."""
+    id_of = {e.id: catalog.items[s].id for e, s in zip(listing.entries, slots, strict=True)}
+    splits = [[[id_of[i] for i in side if i in id_of] for side in pair] for pair in listing.splits]
+    if len(splits) == len(catalog.splits):
+        for stored, pair in zip(catalog.splits, splits, strict=True):
+            listed = {*pair[0], *pair[1]}
+            for side in (0, 1):
+                stored[side] = [i for i in stored[side] if i not in listed] + pair[side]
+    elif splits:
+        catalog.splits = splits
+    for name, labels in listing.labellings.items():
+        catalog.labellings.setdefault(name, {}).update(zip(id_of.values(), labels, strict=True))
+    catalog.dataset = catalog.dataset or listing.dataset
+
+
+def warnings_about(catalog: Catalog) -> list[str]:
+    """Point out mixed frame rates and duplicate items."""
+    notes = []
+    ready = [catalog.items[slot] for slot in catalog.slots("ready")]
+    rates = sorted({round(item.fps, 1) for item in ready if item.fps})
+    if rates and rates[-1] > 1.02 * rates[0]:
+        notes.append(
+            f"Warning: frame rates are mixed ({as_text(rates)} a second), so the same motion "
+            "looks different from clip to clip. --fps R brings them to one rate."
+        )
+    sides = [(set(train), set(test)) for train, test in catalog.splits]
+    duplicates = catalog.duplicates()
+    straddling = [
+        same
+        for same in duplicates
+        if any(all(any(item.id in side for item in same) for side in pair) for pair in sides)
+    ]
+    disputed = [same for same in duplicates if len({item.label for item in same}) > 1]
+    for found, what in (
+        (duplicates, "sets of items are duplicates"),
+        (straddling, "sets of duplicates straddle an official split"),
+        (disputed, "sets of duplicates disagree on their label"),
+    ):
+        if found:
+            examples = [" = ".join(item.id for item in same[:3]) for same in found]
+            notes.append(f"Warning: {len(found)} {what}: {name_some(examples, limit=3)}.")
+    return notes
+
+
+def _without_clash(item: Item, catalog: Catalog, slot_of: dict[str, int]) -> Item:
+    """Number an item whose id is taken by other content from another place, as ``id~2``."""
+    for count in itertools.count(1):
+        name = item.id if count == 1 else f"{item.id}~{count}"
+        known = catalog.items[slot_of[name]] if name in slot_of else None
+        if known is None or known.fingerprint == item.fingerprint or known.state != "ready":
+            break
+        if item.path is not None and known.path == item.path:
+            break
+    return replace(item, id=name)
+
+
+def _spelled(preparation: Preparation) -> str:
+    settings = {name: value for name, value in preparation.to_dict().items() if value}
+    return " ".join(f"{name}={value}" for name, value in settings.items()) or "no settings"

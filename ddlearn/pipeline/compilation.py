@@ -1,0 +1,139 @@
+"""Clips cut from long videos into a store."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from functools import partial
+
+from ddlearn.clips import Clips
+from ddlearn.errors import InputError
+from ddlearn.parallel import Runner
+from ddlearn.parallel.progress import size_in_words
+from ddlearn.pipeline import admission, decoding
+from ddlearn.pipeline.decoding import Decoded, Place
+from ddlearn.sources import Entry, Listing, Preparation
+from ddlearn.sources.cutting import (
+    Recipe,
+    Window,
+    choose_windows,
+    cut_windows,
+    score_video,
+    window_id,
+)
+from ddlearn.store import Frames, Item, Location, Store
+from ddlearn.store.frames import frame_chunk_for
+
+PAPER_SCALE = 0.75
+
+
+def compile_listing(
+    listing: Listing,
+    location: Location,
+    given: Preparation,
+    recipe: Recipe,
+    runner: Runner,
+    *,
+    append: bool,
+    skip_bad: bool,
+) -> Clips:
+    """Score the videos of `listing`, and cut those chosen clips that the store lacks."""
+    videos = listing.entries
+    store, catalog = decoding.open_for_writing(location, runner)
+    default = given if given.resizes else replace(given, scale=PAPER_SCALE)
+    preparation = admission.settle_preparation(catalog, given, default, append=append)
+    if not catalog.slots("decoded", "ready"):
+        catalog.preparation, catalog.recipe = preparation.to_dict(), recipe.to_dict()
+        catalog.frame_chunk = frame_chunk_for(recipe.clip_size)
+    elif catalog.recipe is None or catalog.recipe["clip_size"] != list(recipe.clip_size):
+        raise InputError(f"The clips in {store} were not cut to this size. Use a new store.")
+    count = recipe.per_video or recipe.per_class or 0
+    pools = len(videos) if recipe.per_video else len({video.label for video in videos})
+    disk = count * pools * recipe.clip_size[0] * recipe.clip_size[1] * recipe.clip_size[2]
+    runner.say(f"Cutting {count * pools:,} clips. They need at most {size_in_words(disk)}.")
+    if not catalog.items:
+        store.location.check_room(disk)
+
+    on_driver = not runner.sees([video.path for video in videos])
+    scored = _scores(store, videos, preparation, recipe, runner, on_driver=on_driver)
+    problems = [found for found in scored if isinstance(found, str)]
+    if problems and (not skip_bad or len(problems) == len(videos)):
+        raise InputError(f"{decoding.listed(problems)}\nMend or remove these, or add --skip-bad.")
+    chosen = choose_windows(videos, [[] if isinstance(s, str) else s for s in scored], recipe)
+
+    offered = []
+    for video, found, windows in zip(videos, scored, chosen, strict=True):
+        group = video.group or video.id
+        whole = Item(video.id, video.label, group, video.fingerprint(), video.path, video.id)
+        offered += [replace(whole, problem=found)] if isinstance(found, str) else []
+        offered += [
+            replace(whole, id=window_id(video, w), window=[w.start, w.top, w.left]) for w in windows
+        ]
+    slots = admission.admit(catalog, offered, append=append)
+    wanted = decoding.slots_to_decode(store, catalog, slots, runner)
+    cuts: dict[str | None, list[tuple[Place, Window]]] = {}
+    for slot, item in zip(slots, offered, strict=True):
+        if slot in wanted and item.window:
+            start, top, left = item.window
+            cuts.setdefault(item.video, []).append(
+                (Place.of(catalog, slot), Window(start, top, left, 0))
+            )
+    work = [(video, cuts[video.id]) for video in videos if video.id in cuts]
+    cut = partial(_cut, store.frames(catalog), preparation, recipe)
+    sizes = [len(clips) for _, clips in work]
+    decoding.decode_all(
+        store, catalog, runner, "cut-clips", cut, work, sizes=sizes, on_driver=on_driver
+    )
+    return decoding.finish(store, catalog, slots, runner, skip_bad=skip_bad)
+
+
+def _scores(
+    store: Store,
+    videos: Sequence[Entry],
+    preparation: Preparation,
+    recipe: Recipe,
+    runner: Runner,
+    *,
+    on_driver: bool,
+) -> list[list[Window] | str]:
+    """Return each video's candidates, or what is wrong with it. The store keeps the candidates."""
+    drawing = replace(recipe, per_class=None, per_video=None)
+    names = [
+        "scores-"
+        + hashlib.sha256(
+            repr((video.id, video.fingerprint(), preparation, drawing)).encode()
+        ).hexdigest()[:24]
+        for video in videos
+    ]
+    saved = [store.record(name) for name in names]
+    scored: list[list[Window] | str] = [[Window(*row) for row in rows or ()] for rows in saved]
+    missing = [index for index, rows in enumerate(saved) if rows is None]
+    for position, found in runner.as_completed(
+        "score-motion",
+        partial(_score, preparation, recipe),
+        [videos[index] for index in missing],
+        unit="videos",
+        on_driver=on_driver,
+    ):
+        scored[missing[position]] = found
+        if not isinstance(found, str):
+            store.save_record(names[missing[position]], [astuple(window) for window in found])
+    return scored
+
+
+def _score(preparation: Preparation, recipe: Recipe, video: Entry) -> list[Window] | str:
+    try:
+        return score_video(video, preparation, recipe)
+    except InputError as error:
+        return str(error)
+
+
+def _cut(
+    target: Frames,
+    preparation: Preparation,
+    recipe: Recipe,
+    work: tuple[Entry, list[tuple[Place, Window]]],
+) -> list[Decoded]:
+    video, clips = work
+    fps = preparation.rate_after(video.frame_rate())
+    pieces = cut_windows(video, preparation, recipe, [window for _, window in clips])
+    return [clips[position][0].fill(target, frames, fps) for position, frames in pieces]

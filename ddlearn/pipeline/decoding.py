@@ -1,0 +1,146 @@
+"""Getting frames into a store, so that an interrupted run loses only its last moments."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ddlearn.clips import Clips
+from ddlearn.errors import InputError, StoreError
+from ddlearn.parallel import Runner
+from ddlearn.pipeline.admission import conclude, warnings_about
+from ddlearn.store import Catalog, Frames, Location, Store
+from ddlearn.store.frames import digest_of
+
+_CHECKPOINT_SECONDS = 1.0
+_PROBLEMS_SHOWN = 10
+
+
+class Decoded(NamedTuple):
+    """What became of one item."""
+
+    slot: int
+    length: int = 0
+    digest: str | None = None
+    fps: float | None = None
+    problem: str | None = None
+
+
+class Place(NamedTuple):
+    """Where an item's frames go. If they are being restored, what they must be."""
+
+    slot: int
+    id: str
+    digest: str | None
+
+    @classmethod
+    def of(cls, catalog: Catalog, slot: int) -> "Place":
+        """Return the place of the item in `slot`."""
+        item = catalog.items[slot]
+        return cls(slot, item.id, item.digest if item.state == "ready" else None)
+
+    def fill(self, target: Frames, frames: np.ndarray, fps: float | None) -> Decoded:
+        """Write the frames, and return what the catalog needs to know of them."""
+        digest = digest_of(frames)
+        if self.digest not in (None, digest):
+            raise StoreError(
+                f"The stored frames of {self.id} are lost, and its source now decodes to other "
+                "frames. Use a new store."
+            )
+        target.write(self.slot, frames)
+        return Decoded(self.slot, len(frames), digest, fps)
+
+
+def open_for_writing(location: Location, runner: Runner) -> tuple[Store, Catalog]:
+    """Open or start a store, take its lease, and read its catalog."""
+    runner.start()
+    store = Store.find(location) or Store.create(location)
+    runner.hold(store)
+    return store, store.catalog()
+
+
+def lost_frames(store: Store, catalog: Catalog, slots: Sequence[int], runner: Runner) -> list[int]:
+    """Return those of `slots` whose stored frames are missing or damaged."""
+    stored = [slot for slot in slots if catalog.items[slot].state in ("decoded", "ready")]
+    clips = np.array([(slot, catalog.items[slot].length) for slot in stored])
+    batches = runner.batches(clips, 256)  # type: ignore[arg-type]
+    sizes = [len(batch) for batch in batches]
+    found = runner.map(
+        "check-frames", store.frames(catalog).lost, batches, sizes=sizes, unit="items"
+    )
+    return [slot for lost in found for slot in lost]
+
+
+def slots_to_decode(store: Store, catalog: Catalog, slots: list[int], runner: Runner) -> set[int]:
+    """Return those of `slots` that have no sound frames."""
+    pending = {slot for slot in slots if catalog.items[slot].state == "pending"}
+    return pending.union(lost_frames(store, catalog, slots, runner))
+
+
+def decode_all(
+    store: Store,
+    catalog: Catalog,
+    runner: Runner,
+    stage: str,
+    decode: Callable[[Any], list[Decoded]],
+    batches: Sequence[Any],
+    **options: Any,
+) -> None:
+    """Run `decode` on each batch, saving the catalog along the way and at any end."""
+    lease = runner.hold(store)
+
+    def checkpoint() -> float:
+        started = time.monotonic()
+        lease.confirm()
+        store.save_catalog(catalog)
+        now = time.monotonic()
+        return now + max(_CHECKPOINT_SECONDS, 20 * (now - started))
+
+    due = checkpoint()  # slots are on record before any frames lie in them
+    try:
+        for _, results in runner.as_completed(stage, decode, batches, unit="items", **options):
+            for result in results:
+                _record(catalog, result)
+            if time.monotonic() > due:
+                due = checkpoint()
+    finally:
+        checkpoint()
+
+
+def finish(
+    store: Store, catalog: Catalog, slots: list[int], runner: Runner, *, skip_bad: bool
+) -> Clips:
+    """End an ingest: refuse or skip its bad files, and make the rest visible."""
+    offered = [catalog.items[slot] for slot in slots]
+    problems = [item.problem for item in offered if item.problem]
+    if problems and (not skip_bad or len(problems) == len(offered)):
+        raise InputError(
+            f"{listed(problems)}\nThe other {len(offered) - len(problems):,} items are kept. Mend "
+            "or remove these and run the same command again, or add --skip-bad."
+        )
+    conclude(catalog, slots)
+    runner.hold(store).confirm()
+    store.publish(catalog)
+    store.save_catalog(catalog)
+    if problems:
+        runner.say(f"Skipped {len(problems):,}:\n{listed(problems)}")
+    for note in warnings_about(catalog):
+        runner.say(note)
+    return Clips.of(store, catalog)
+
+
+def listed(problems: Sequence[str]) -> str:
+    """Put the first problems on a line each, and count the rest."""
+    more = len(problems) - _PROBLEMS_SHOWN
+    return "\n".join([*problems[:_PROBLEMS_SHOWN], *([f"and {more:,} more"] if more > 0 else [])])
+
+
+def _record(catalog: Catalog, result: Decoded) -> None:
+    item = catalog.items[result.slot]
+    if item.state == "ready":
+        if result.problem:
+            raise StoreError(f"The stored frames of {item.id} are lost. {result.problem}")
+        return
+    item.state = "pending" if result.problem else "decoded"
+    item.length, item.digest, item.fps, item.problem = result[1:]

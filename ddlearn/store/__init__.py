@@ -1,0 +1,25 @@
+"""The Zarr layout, its version, and what is finished. docs/formats.md describes it."""
+
+from ddlearn.store.catalog import Catalog, Item, Label
+from ddlearn.store.chunks import LostChunkError
+from ddlearn.store.descriptions import Descriptions
+from ddlearn.store.frames import Frames
+from ddlearn.store.lease import Lease
+from ddlearn.store.location import Location
+from ddlearn.store.matrix import Matrix, Rectangle, Tile
+from ddlearn.store.root import Store
+
+__all__ = [
+    "Catalog",
+    "Descriptions",
+    "Frames",
+    "Item",
+    "Label",
+    "Lease",
+    "Location",
+    "LostChunkError",
+    "Matrix",
+    "Rectangle",
+    "Store",
+    "Tile",
+]

@@ -1,0 +1,140 @@
+"""A store as a whole: its version, its catalog and its small records."""
+
+import base64
+import json
+import uuid
+from dataclasses import dataclass
+from typing import Any, Self
+
+import google_crc32c
+import numpy as np
+
+from ddlearn.errors import StoreError
+from ddlearn.store.catalog import Catalog
+from ddlearn.store.chunks import ChunkedArray, read_node, write_group
+from ddlearn.store.frames import Frames
+from ddlearn.store.location import Location
+
+FORMAT = 1
+_GROUPS = ("descriptors", "distances", "records", "records/leases")
+
+
+@dataclass(frozen=True)
+class Store:
+    """A Zarr group that ddlearn wrote. Its `id` tells it from any other made at the same place."""
+
+    location: Location
+    id: str
+
+    def __str__(self) -> str:
+        return self.location.url
+
+    @classmethod
+    def find(cls, location: Location) -> Self | None:
+        """Return the store at `location`, or None if the place is free."""
+        node = read_node(location, "")
+        about = node.get("attributes", {}).get("ddlearn") if isinstance(node, dict) else None
+        if about is None:
+            if location.children():
+                raise StoreError(
+                    f"{location} holds something that is not a ddlearn store. It was left "
+                    "as it is. Name another path."
+                )
+            return None
+        if about["format"] > FORMAT:
+            raise StoreError(
+                f"{location} has format {about['format']}, and this ddlearn reads up to "
+                f"{FORMAT}. Upgrade ddlearn."
+            )
+        return cls(location, about["id"])
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        """Return the store at `location`."""
+        store = cls.find(location)
+        if store is None:
+            raise StoreError(f"There is no store at {location}. Make one with ingest or compile.")
+        return store
+
+    @classmethod
+    def create(cls, location: Location) -> Self:
+        """Start an empty store."""
+        write_group(location, "", {"ddlearn": {"format": FORMAT, "id": uuid.uuid4().hex}})
+        return cls.open(location)
+
+    def frames(self, catalog: Catalog) -> Frames:
+        """Return the reader and writer of frames."""
+        return Frames(self.location, tuple(catalog.frame_chunk or ()))
+
+    def catalog(self) -> Catalog:
+        """Read the catalog, from its spare copy if need be."""
+        for name in ("catalog", "catalog-spare"):
+            if (saved := self.record(name)) is not None:
+                return Catalog.from_dict(saved)
+        if self.location.children("frames"):
+            raise StoreError(f"The catalog of {self} is damaged. Ingest into a new store.")
+        return Catalog()
+
+    def save_catalog(self, catalog: Catalog) -> None:
+        """Write the catalog."""
+        saved = catalog.to_dict()
+        # The spare goes first, so it never lacks a slot that the main copy has given out.
+        for name in ("catalog-spare", "catalog"):
+            self.save_record(name, saved)
+
+    def publish(self, catalog: Catalog) -> None:
+        """Write the metadata and coordinates through which Zarr and xarray read the frames."""
+        for group in _GROUPS:
+            write_group(self.location, group)
+        items = catalog.items
+        labels = [item.label for item in items]
+        if not all(isinstance(label, int) for label in labels):
+            labels = ["" if label is None else str(label) for label in labels]
+        columns = {
+            "item": np.array([item.id for item in items]),
+            "label": np.array(labels),
+            "group": np.array([item.group or "" for item in items]),
+            "length": np.array([item.length * (item.state == "ready") for item in items]),
+        }
+        for name, values in columns.items():
+            dtype = "string" if values.dtype.kind == "U" else "int64"
+            array = ChunkedArray(self.location, name, values.shape, values.shape, dtype, ("item",))
+            array.write((0,), values)
+            array.save()
+        frames = self.frames(catalog).array(len(items), int(columns["length"].max()))
+        frames.save({"coordinates": "label group length", "preparation": catalog.preparation})
+
+    def record(self, name: str) -> Any:
+        """Return the JSON value saved under `name`, or None if it is missing or damaged."""
+        node = read_node(self.location, f"records/{name}")
+        try:
+            saved = node["attributes"] if node else {}
+            return saved["value"] if saved["crc32c"] == _checksum(saved["value"]) else None
+        except KeyError:
+            return None
+
+    def save_record(self, name: str, value: Any) -> None:
+        """Save a JSON value under `name`, in one write."""
+        write_group(self.location, f"records/{name}", {"crc32c": _checksum(value), "value": value})
+
+    def get(self, name: str) -> bytes | None:
+        """Return a checkpoint, or None if it is missing or damaged."""
+        text = self.record(f"checkpoint-{name}")
+        return None if text is None else base64.b64decode(text)
+
+    def put(self, name: str, data: bytes) -> None:
+        """Save a checkpoint."""
+        self.save_record(f"checkpoint-{name}", base64.b64encode(data).decode())
+
+    def drop(self, name: str) -> None:
+        """Remove a checkpoint."""
+        self.location.delete(f"records/checkpoint-{name}")
+
+    def checkpoints(self) -> list[str]:
+        """Return the names of the checkpoints."""
+        names = self.location.children("records")
+        return [n.removeprefix("checkpoint-") for n in names if n.startswith("checkpoint-")]
+
+
+def _checksum(value: Any) -> int:
+    return google_crc32c.value(json.dumps(value).encode())
