@@ -61,7 +61,8 @@ def least_emd(
     if ground == "line":
         a, b = _mass_either_side(a), _mass_either_side(b)
     least = np.zeros((len(a), len(b)), dtype)
-    _fill_least_excess(a, b, same, np.inf if dtype.kind == "f" else np.iinfo(dtype).max, least)
+    ceiling = np.inf if dtype.kind == "f" else 256**dtype.itemsize - 1
+    _fill_least_excess(a, b, same, ceiling, least)
     return (mirror(least) if same else least) / total
 
 

@@ -73,7 +73,7 @@ def test_two_processes_share_a_cold_cache(raced):
 
 def test_an_install_with_nowhere_to_cache(raced, tmp_path):
     # Permissions do not bind root, so files stand where the cache folders would go.
-    for module in list(install(tmp_path).rglob("__init__.py")):
+    for module in list(install(tmp_path).rglob("*.py")):
         (module.parent / "__pycache__").touch()
     (home := tmp_path / "home").touch()
     found = finish(start(tmp_path, HOME=str(home), XDG_CACHE_HOME=str(home)))
