@@ -58,7 +58,7 @@ def children(folder: Path) -> list[Path]:
     for path in paths:
         if re.search("[\ud800-\udfff]", path.name) and (is_item(path) or path.is_dir()):
             raise InputError(
-                f"{str(path)!r}: the name is not text in this locale; set LC_ALL=C.UTF-8, or rename it"
+                f"{str(path)!r}: the name cannot be decoded; set LC_ALL=C.UTF-8, or rename it"
             )
     return sorted(paths, key=lambda path: natural_order(path.name))
 

@@ -140,7 +140,7 @@ def _mountain(rng: np.random.Generator, canvas: np.ndarray, count: int) -> None:
     for top in np.sort(rng.uniform(30, 140, count)):
         across = x - rng.uniform(0, _CANVAS)
         slope = y > top + rng.uniform(0.7, 1.4) * abs(across)
-        canvas[slope] = rng.uniform(60, 150) + 35 * (across[slope] > 0)
+        np.copyto(canvas, rng.uniform(60, 150) + 35 * (across > 0), where=slope)
 
 
 _SCENES: dict[str, Callable[[np.random.Generator, np.ndarray, int], None]] = {

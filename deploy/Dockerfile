@@ -1,0 +1,17 @@
+# One image for the scheduler, the workers and JupyterLab, so that their versions match.
+# From the repository root: docker build -f deploy/Dockerfile -t ddlearn .
+FROM python:3.11-slim
+
+ARG EXTRAS=s3
+COPY pyproject.toml README.md /opt/ddlearn/
+COPY ddlearn /opt/ddlearn/ddlearn
+RUN pip install --no-cache-dir "/opt/ddlearn[${EXTRAS}]" jupyterlab
+
+RUN useradd --create-home --uid 1000 ddlearn && install -d -o ddlearn /home/ddlearn/work
+COPY --chown=ddlearn notebooks /home/ddlearn/work
+USER 1000
+WORKDIR /home/ddlearn/work
+
+# The installed package is read-only, so compiled kernels are cached elsewhere.
+ENV NUMBA_CACHE_DIR=/tmp/numba
+CMD ["ddlearn", "--help"]

@@ -1,0 +1,58 @@
+"""Servers on loopback, for the length of a test."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import dask
+import yaml
+from distributed.security import Security
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def environment(**variables):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return os.environ | {"PATH": path} | variables
+
+
+@contextmanager
+def running(command, **variables):
+    process = subprocess.Popen(command, env=environment(**variables), start_new_session=True)
+    try:
+        yield process
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def wait_for_port(port, seconds=60):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.1)
+    raise TimeoutError(f"nothing listens on port {port}")
+
+
+def make_certificates(folder):
+    subprocess.run([DEPLOY / "make-certificates.sh", folder], check=True, capture_output=True)
+    return folder / "dask.yaml"
+
+
+def security_from(settings):
+    with dask.config.set(
+        dask.config.merge(dask.config.config, yaml.safe_load(settings.read_text()))
+    ):
+        return Security()
