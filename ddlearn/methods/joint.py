@@ -31,7 +31,10 @@ _PAPER = {
     "patch_sizes": [16],
     "mirror": True,
 }
-PRESETS: dict[str, dict[str, Any]] = {"paper": _PAPER, "best": {**_PAPER, "patch_sizes": [16, 32]}}
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": _PAPER,
+    "best": {**_PAPER, "patch_sizes": [16, 48], "n_words": 400, "n_regions": 40},
+}
 
 
 def names(
