@@ -31,7 +31,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{as_text(key)}={as_text(item)}" for key, item in value.items())
     if isinstance(value, list | tuple):
-        return ", ".join(as_text(item) for item in value)
+        return ", ".join(as_text(item) for item in value) or "none"
     return "".join(
         ascii(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cs") else char
         for char in str(value)
