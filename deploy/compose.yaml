@@ -58,7 +58,7 @@ services:
   s3:
     image: chrislusf/seaweedfs:4.18
     entrypoint: weed
-    # Only the S3 port checks credentials, so the rest stay on the container's own loopback.
+    # The master, volume and filer check no credentials, so they stay on the container's loopback.
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
       -master.volumeSizeLimitMB=1024 -volume.max=0 -filer
