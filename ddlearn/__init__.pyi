@@ -1,6 +1,16 @@
 from . import descriptors, generated, metrics
 from ._version import __version__ as __version__
-from .api import compile_clips, distances, evaluate, fit, info, ingest, neighbors, open_store
+from .api import (
+    compile_clips,
+    distances,
+    evaluate,
+    fit,
+    info,
+    ingest,
+    neighbors,
+    open_store,
+    plot_distances,
+)
 from .clips import Clips
 from .errors import CancelledError, ClusterError, DdlearnError, InputError, StoreError
 from .evaluation.result import Result
@@ -34,6 +44,7 @@ __all__ = [
     "metrics",
     "neighbors",
     "open_store",
+    "plot_distances",
     "reproduce",
     "submit",
 ]

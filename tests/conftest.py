@@ -29,3 +29,20 @@ def client(cluster):
 
     with Client(cluster, set_as_default=False) as connected:
         yield connected
+
+
+@pytest.fixture
+def small_tiles():
+    import dask
+
+    with dask.config.set({"ddlearn.tile-size": 4}):
+        yield
+
+
+@pytest.fixture
+def toy_store(tmp_path):
+    """30 generated clips in three classes, ingested from files."""
+    import ddlearn
+    from tests.toys import toy_clips, write_clips
+
+    return ddlearn.ingest(write_clips(tmp_path / "clips", *toy_clips()), tmp_path / "toy.zarr")

@@ -1,7 +1,7 @@
 """The functions that users call. The package exports them."""
 
 from ddlearn.api.learning import evaluate, fit
-from ddlearn.api.similarity import distances, neighbors
+from ddlearn.api.similarity import distances, neighbors, plot_distances
 from ddlearn.api.stores import compile_clips, info, ingest, open_store
 
 __all__ = [
@@ -13,4 +13,5 @@ __all__ = [
     "ingest",
     "neighbors",
     "open_store",
+    "plot_distances",
 ]

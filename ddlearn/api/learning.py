@@ -129,6 +129,11 @@ def fit(
     clips, resolved = _labelled(as_clips(clips)), resolve_settings(method, preset, settings)
     module, seed = method_named(method), whole_number("seed", seed, least=0)
     names = module.names(resolved, descriptors, clips)
+    if lone := [label for label, count in clips.classes.items() if count == 1]:
+        raise InputError(
+            f"The class {name_some(lone)} has one item, and learning needs two of each. "
+            "Add another, or leave the class out."
+        )
     with Runner(client) as runner:
         fitted = module.fit(clips, resolved, descriptors, runner, seed)
     shown = {"preset": preset, **resolved, "descriptors": names, "seed": seed}

@@ -5,7 +5,7 @@ import time
 import weakref
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.clips import Clips
 from ddlearn.descriptors.identity import key_of
 from ddlearn.errors import InputError
+from ddlearn.evaluation import plots
 from ddlearn.methods.pegasos import descriptors_of
 from ddlearn.model import Model
 from ddlearn.parallel import Runner
@@ -25,6 +26,9 @@ from ddlearn.pipeline import ensure_pairs, fit_descriptors
 from ddlearn.presets import resolve_settings
 from ddlearn.sources import open_entry
 from ddlearn.sources.settings import whole_number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # The model behind each view's latest search, and what it was made with.
 _SEARCHERS: weakref.WeakKeyDictionary[Clips, tuple[str, Model]] = weakref.WeakKeyDictionary()
@@ -82,6 +86,17 @@ def distances(
     return xr.DataArray(values, coords, ("query", "reference", "descriptor"), "distance", attrs)
 
 
+def plot_distances(matrix: xr.DataArray) -> "Figure":
+    """Draw what `distances` returned for one set of items, in order of class.
+
+    Of more than 400 items, an even sample is read.
+    """
+    if not np.array_equal(matrix["query"], matrix["reference"]):
+        raise InputError("plot_distances needs the same items as query and as reference.")
+    names = matrix["descriptor"].values.tolist()
+    return plots.plot_distances(matrix.data, matrix["query_label"].values, names)
+
+
 def neighbors(
     clips: Clips | StorePath,
     item: Any,
@@ -123,8 +138,8 @@ def neighbors(
     made_with = repr((resolved, [key_of(d) for d in descriptors_of(resolved, descriptors)], seed))
     if clips not in _SEARCHERS or _SEARCHERS[clips][0] != made_with:
         # The model gets a view of its own, or it would keep this entry alive for ever.
-        options = {"preset": preset, "descriptors": descriptors, "settings": settings}
-        _SEARCHERS[clips] = made_with, fit(clips.select(), **options, seed=seed, client=client)  # type: ignore[arg-type]
+        options: Any = {"preset": preset, "descriptors": descriptors, "settings": settings}
+        _SEARCHERS[clips] = made_with, fit(clips.select(), **options, seed=seed, client=client)
     model = _SEARCHERS[clips][1]
     if is_stored:
         return model._neighbors(item.read(0), n, without=item.ids[0])

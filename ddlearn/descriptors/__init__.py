@@ -1,23 +1,50 @@
 """Frames to descriptions, one file each. `Descriptor` says how to write your own."""
 
+from ddlearn.descriptors.dino import Dino
 from ddlearn.descriptors.dino_patches import DinoPatches
+from ddlearn.descriptors.energy import Energy
+from ddlearn.descriptors.flow import Flow
 from ddlearn.descriptors.hog_lbp import HogLbp
+from ddlearn.descriptors.jet import Jet
 from ddlearn.descriptors.lbp import LBP
+from ddlearn.descriptors.lbp_top import LBPTOP, LBPTOPParts
 from ddlearn.descriptors.martin import Martin
 from ddlearn.descriptors.phog import PHOG
 from ddlearn.descriptors.protocol import Descriptor, PatchDescriptor
 from ddlearn.descriptors.space_time_patches import SpaceTimePatches
+from ddlearn.descriptors.variogram import Variogram
 
 __all__ = [
     "LBP",
+    "LBPTOP",
     "PHOG",
     "Descriptor",
+    "Dino",
     "DinoPatches",
+    "Energy",
+    "Flow",
     "HogLbp",
+    "Jet",
+    "LBPTOPParts",
     "Martin",
     "PatchDescriptor",
     "SpaceTimePatches",
+    "Variogram",
 ]
 
 # Those that can be asked for by name, and that a model file restores by itself.
-_BUILT_IN = (LBP, PHOG, Martin, HogLbp, SpaceTimePatches, DinoPatches)
+_BUILT_IN = (
+    LBP,
+    PHOG,
+    Martin,
+    LBPTOP,
+    LBPTOPParts,
+    Jet,
+    Energy,
+    Flow,
+    Variogram,
+    Dino,
+    HogLbp,
+    SpaceTimePatches,
+    DinoPatches,
+)

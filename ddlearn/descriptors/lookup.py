@@ -9,7 +9,7 @@ from ddlearn.descriptors import _BUILT_IN
 from ddlearn.descriptors.blocks import NAME_PATTERN
 from ddlearn.errors import InputError
 
-CLASSES: dict[str, Any] = {kind.name: kind for kind in _BUILT_IN}
+CLASSES: dict[str, Any] = {str(kind().name): kind for kind in _BUILT_IN}
 
 
 def resolve(

@@ -129,7 +129,7 @@ class Fitted:
 
     def _distances(self, clips: Sequence[np.ndarray]) -> np.ndarray:
         distances = np.zeros((len(clips), len(self.ids), len(self.descriptors)), np.float32)
-        for index in np.flatnonzero(np.atleast_2d(self.weights).any(axis=0)):
+        for index in np.flatnonzero(np.atleast_2d(self.weights).any(axis=0)).tolist():
             query = self._query(self.descriptors[index], clips)
             distances[:, :, index] = self._measure(index, query, np.arange(len(self.ids)))
         return distances

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,11 @@ from ddlearn.presets import method_named
 from ddlearn.sources import Entry, open_entry
 from ddlearn.sources.settings import whole_number
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _CLIPS_AT_ONCE = 16
+_ITEMS_FOR_PATCHES = 200
 
 
 class Model:
@@ -127,6 +131,36 @@ class Model:
                 stride,
                 runner,
             )
+
+    def plot_energy(self) -> "Figure":
+        """Draw the joint learner's energy by round."""
+        return self._only_for("joint", "an energy").plot_energy()
+
+    def plot_word_use(self) -> "Figure":
+        """Draw how much each class of a joint model uses each word."""
+        return self._only_for("joint", "words").plot_word_use()
+
+    def plot_words(self, inputs: Any, *, words: Sequence[int] | None = None) -> "Figure":
+        """Draw the patches that a joint model's words answer to most, before and after learning.
+
+        Parameters
+        ----------
+        inputs : list of files or arrays, or Clips
+            Where to look for patches. Of `Clips`, up to 200 evenly spaced items are read.
+        words : list of int, optional
+            By default the most used.
+        """
+        fitted = self._only_for("joint", "words")
+        if isinstance(inputs, Clips):
+            step = -(-len(inputs) // _ITEMS_FOR_PATCHES)
+            items = [inputs.read(position) for position in range(0, len(inputs), step)]
+        else:
+            items = [self._prepare(entry)[0] for entry in self._intake.entries(inputs)]
+        return fitted.plot_words(items, words=words)
+
+    def plot_evidence(self, item: Any) -> "Figure":
+        """Draw where in a file or array a joint model finds evidence for the winning class."""
+        return self._only_for("joint", "evidence").plot_evidence(self._prepare(open_entry(item))[0])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which needs no store and holds no pickle."""

@@ -101,7 +101,7 @@ def cover_triangle(mask: np.ndarray) -> Iterator[Rectangle]:
 
 def _alike_rows(mask: np.ndarray) -> list[np.ndarray]:
     alike: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(mask.any(axis=1)):
+    for row in np.flatnonzero(mask.any(axis=1)).tolist():
         alike.setdefault(mask[row].tobytes(), []).append(row)
     return [np.array(rows) for rows in alike.values()]
 

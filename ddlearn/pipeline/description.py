@@ -1,6 +1,7 @@
 """Describing the clips that a store has no description of."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -127,7 +128,7 @@ def _lay_out(clips: Clips, descriptor: Any, key: str, runner: Runner) -> Descrip
     except LostChunkError:
         restore_frames(clips, clip[0], runner)
         (example,) = runner.map(f"probe-{descriptor.name}", task, [clip])
-    largest = max(sum(v.nbytes for v in example.values()), clip[1] * np.prod(clips.frame_shape))
+    largest = max(sum(v.nbytes for v in example.values()), clip[1] * math.prod(clips.frame_shape))
     limit = min(_CHUNK_BYTES / largest, np.clip(len(catalog.items) / 8, *_CHUNK_ITEMS))
     chunk = power_of_two_below(limit)
     return Descriptions.create(clips.store.location, key, example, chunk=chunk, longest=clip[1])

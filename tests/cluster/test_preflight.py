@@ -1,0 +1,40 @@
+import socket
+
+import dask
+import pytest
+from distributed import Client, LocalCluster
+
+import ddlearn
+from ddlearn import ClusterError
+from ddlearn.parallel.cluster import connect
+from tests.toys import Rows, toy_clips
+
+
+def test_an_unreachable_scheduler(monkeypatch):
+    monkeypatch.setattr("ddlearn.parallel.cluster._CONNECT_SECONDS", 0.5)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(ClusterError, match=f"Cannot reach a scheduler at {address}"):
+            connect(address, None).__enter__()
+
+
+def test_a_cluster_with_no_workers(toy_store):
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty,
+        Client(empty) as client,
+        dask.config.set({"ddlearn.worker-wait": 0.3}),
+        pytest.raises(ClusterError, match=r"has no workers.*--wait"),
+    ):
+        ddlearn.distances(toy_store, descriptors=[Rows()], client=client)
+
+
+def test_workers_with_another_ddlearn(toy_store, client, monkeypatch):
+    monkeypatch.setattr("ddlearn.parallel.cluster.build", lambda: "ddlearn 0.0.1")
+    with pytest.raises(ClusterError, match=r"has ddlearn 0\.0\.1, but.*Install the same"):
+        ddlearn.distances(toy_store, descriptors=[Rows()], client=client)
+
+
+def test_a_store_that_the_workers_cannot_see(tmp_path, client):
+    with pytest.raises(ClusterError, match="cannot see the store"):
+        ddlearn.ingest(toy_clips(3)[0], f"memory://{tmp_path.name}.zarr", client=client)

@@ -1,0 +1,173 @@
+"""A cluster that shares no disk with its client, and a real S3 server. All of it on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from distributed import Client
+
+import ddlearn
+from tests.toys import Rows, run_cli, slow_rows, toy_clips, wait_until
+
+pytestmark = pytest.mark.slow
+
+KEY, SECRET = "dummy", "not-a-real-secret"
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
+CROP = ("--skip-frames", 1, "--scale", 0.25, "--crop", "12,32,48,48")
+PAPER = ("--preset", "paper", "--splits", "official", "--json")
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for one in sockets:
+            one.bind(("127.0.0.1", 0))
+        return [one.getsockname()[1] for one in sockets]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running(command, log, **environment):
+    with log.open("a") as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            cwd=log.parent,
+            env=os.environ | NO_METADATA | environment,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    weed = os.environ.get("DDLEARN_WEED") or shutil.which("weed")
+    if weed is None:
+        pytest.skip("needs SeaweedFS: put weed on the PATH, or in DDLEARN_WEED")
+    folder, ports = tmp_path_factory.mktemp("s3"), free_ports(8)
+    names = [
+        f"{part}.port{rpc}" for rpc in ("", ".grpc") for part in ["s3", "master", "volume", "filer"]
+    ]
+    command = [
+        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+        *("-filer", "-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"),
+        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100"),
+        *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
+    ]
+    with running(command, folder / "log", **CREDENTIALS) as process:
+        import s3fs
+
+        wait_until(lambda: listens(ports[0]))
+        options = {
+            "key": KEY,
+            "secret": SECRET,
+            "endpoint_url": f"http://127.0.0.1:{ports[0]}",
+            "client_kwargs": {"region_name": "us-east-1"},
+        }
+        files = s3fs.S3FileSystem(**options)
+        files.mkdir("lab")
+        yield SimpleNamespace(options=options, files=files, process=process)
+
+
+@pytest.fixture(scope="module")
+def remote(tmp_path_factory, data):
+    """A scheduler and two workers that have no credentials, and cannot see `data` or `private`."""
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("needs mount namespaces, to hide files from the workers")
+    private, own, logs = (tmp_path_factory.mktemp(name) for name in ("private", "own", "logs"))
+    hide = 'for folder in "$1" "$2" "$3"; do mount -t tmpfs none "$folder"; done; '
+    blind = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    blind += [hide + 'mkdir "$3/videos"; shift 3; exec "$@"', "sh", data, private, own]
+    dask, (port,) = Path(sys.executable).with_name("dask"), free_ports(1)
+    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
+    address, log = f"tcp://127.0.0.1:{port}", logs / "log"
+    with ExitStack() as stack:
+        stack.enter_context(running([*blind, dask, "scheduler", "--port", port, *loopback], log))
+        for _ in range(2):
+            worker = [*blind, dask, "worker", address, "--nthreads", 1, *loopback]
+            stack.enter_context(running(worker, log))
+        client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+        assert not any(client.run(os.path.exists, data / "traffic").values())
+        yield SimpleNamespace(address=address, client=client, log=log, private=private, own=own)
+
+
+def test_traffic_on_s3_matches_the_local_result(s3, remote, data):
+    local = remote.private / "t.zarr"
+    assert (
+        json.loads(run_cli("ingest", data / "traffic", local, *CROP, "--json").stdout)["items"]
+        == 254
+    )
+    expected = json.loads(run_cli("evaluate", local, *PAPER, "--workers", 2).stdout)
+    assert expected["accuracy"] >= 0.93
+
+    where = {"storage_options": s3.options, "client": remote.client}
+    crop = {"skip_frames": 1, "scale": 0.25, "crop": (12, 32, 48, 48)}
+    clips = ddlearn.ingest(data / "traffic", "s3://lab/t.zarr", **crop, **where)
+    result = ddlearn.evaluate(clips, preset="paper", splits="official", client=remote.client)
+    assert result.accuracy == expected["accuracy"]
+    np.testing.assert_allclose(
+        ddlearn.distances(clips, preset="paper"), ddlearn.distances(local, preset="paper"), 1e-6
+    )
+    environment = NO_METADATA | CREDENTIALS | {"AWS_ENDPOINT_URL": s3.options["endpoint_url"]}
+    shown = json.loads(run_cli("info", clips.url, "--json", **environment).stdout)
+    assert (shown["items"], shown["unfinished"]) == (254, [])
+
+    ddlearn.fit(clips, preset="paper", client=remote.client).save(remote.private / "t.model")
+    result.report(remote.private / "t.html")
+    written = [(remote.private / name).read_bytes() for name in ("t.model", "t.html")]
+    written += s3.files.cat([key for key in s3.files.find("lab") if key.endswith(".json")]).values()
+    written += [remote.log.read_bytes(), repr((clips, clips.store, result)).encode()]
+    assert not any(SECRET.encode() in content for content in written)
+
+
+def test_a_users_descriptor_reaches_workers_that_lack_its_file(s3, remote):
+    clips = ddlearn.ingest(toy_clips(9)[0], "s3://lab/own.zarr", storage_options=s3.options)
+    found = ddlearn.distances(clips, descriptors=[Rows()], client=remote.client)
+    assert found.attrs["pairs_computed"] == 36
+
+
+def test_places_that_only_one_side_sees_are_refused(remote):
+    with pytest.raises(ddlearn.ClusterError, match=r"cannot see the store.*s3://"):
+        ddlearn.ingest(toy_clips(3)[0], remote.private / "s.zarr", client=remote.client)
+    with pytest.raises(ddlearn.ClusterError, match=r"this machine does not.*jupyter lab"):
+        ddlearn.ingest(remote.own / "videos", remote.own / "s.zarr", client=remote.client)
+
+
+def test_wrong_credentials_get_a_message_without_them(s3):
+    with pytest.raises(ddlearn.StoreError, match="you have access") as raised:
+        ddlearn.open_store("s3://lab/t.zarr", storage_options=s3.options | {"secret": "hunter2"})
+    assert "hunter2" not in str(raised.value)
+
+
+def test_a_server_that_stalls_for_a_while(s3, small_tiles):
+    clips = ddlearn.ingest(toy_clips()[0], "s3://lab/away.zarr", storage_options=s3.options)
+    job = ddlearn.submit(ddlearn.distances, clips, descriptors=[slow_rows])
+    wait_until(lambda: "distance-rows" in job.progress)
+    s3.process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(TimeoutError):
+            job.result(5)
+    finally:
+        s3.process.send_signal(signal.SIGCONT)
+    np.testing.assert_array_equal(job.result(120), ddlearn.distances(clips, descriptors=[Rows()]))

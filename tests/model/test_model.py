@@ -1,0 +1,97 @@
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+import ddlearn
+from ddlearn import InputError
+from tests.toys import Centred, Rows, toy_clips, write_clips
+
+
+@pytest.fixture
+def model(toy_store):
+    return ddlearn.fit(toy_store, preset="paper", descriptors=[Rows()])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"preset": "paper", "settings": {"lds_order": 4}},
+        {"preset": "paper", "settings": {"lds_order": 4, "classifier": "svm"}},
+        {"descriptors": "lbp,phog", "settings": {"weighting": "per_class", "classifier": "auto"}},
+        {"method": "joint", "preset": "paper", "settings": {"n_words": 6, "max_rounds": 1}},
+    ],
+)
+def test_a_saved_model_predicts_alike_with_the_store_gone(tmp_path, options):
+    frames, labels = ddlearn.generated.clips(per_class=4, shape=(14, 60, 60))
+    source = write_clips(tmp_path / "clips", frames[1::4], labels[1::4])
+    files = sorted(source.glob("*/*.npy"))
+    keep = np.arange(len(frames)) % 4 != 1
+    preparation = {"skip_frames": 1, "scale": 0.5, "crop": "center:24x24"}
+    clips = ddlearn.ingest(frames[keep], tmp_path / "s.zarr", labels=labels[keep], **preparation)
+    model = ddlearn.fit(clips, **options)
+    expected = model.predict_proba(ddlearn.ingest(files, tmp_path / "t.zarr", **preparation))
+    model.save(tmp_path / "m.model")
+    shutil.rmtree(tmp_path / "s.zarr")
+
+    for either in (model, ddlearn.load_model(tmp_path / "m.model")):
+        np.testing.assert_allclose(either.predict_proba(files), expected, atol=1e-3)
+    with zipfile.ZipFile(tmp_path / "m.model") as archive:
+        for name in set(archive.namelist()) - {"model.json"}:
+            assert np.load(archive.open(name), allow_pickle=False).dtype != object
+
+
+def test_a_users_descriptor_comes_back_with_what_it_learned(tmp_path, toy_store):
+    path, (frames, labels) = tmp_path / "m.model", toy_clips(6, seed=5)
+    ddlearn.fit(toy_store, descriptors=[Centred()]).save(path)
+    assert ddlearn.load_model(path, descriptors=[Centred()]).predict(frames).tolist() == [*labels]
+    with pytest.raises(InputError, match="your descriptor 'rows'"):
+        ddlearn.load_model(path)
+    with pytest.raises(InputError, match="other values than it did in training"):
+        ddlearn.load_model(path, descriptors=[Rows()])
+
+
+def test_a_damaged_model_is_refused_and_another_file_never_overwritten(tmp_path, model):
+    path = tmp_path / "m.model"
+    model.save(path)
+    whole = path.read_bytes()
+    middle = whole.rindex(b"\x93NUMPY") + 140
+    for damaged in (whole[:-99], whole[:middle] + b"\xff" + whole[middle + 1 :], b"my notes"):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="not a ddlearn model, or is damaged"):
+            ddlearn.load_model(path, descriptors=[Rows()])
+    with pytest.raises(InputError, match="not a ddlearn model"):
+        model.save(path)
+    assert path.read_bytes() == b"my notes"
+
+
+def test_one_input_or_none_and_the_wrong_size(model):
+    assert model.predict(toy_clips(2)[0][1]).tolist() == ["grey"]
+    assert model.predict([]).shape == (0,)
+    with pytest.raises(InputError, match=r"9 × 8 once prepared.*scan"):
+        model.predict([np.zeros((6, 9, 8), np.uint8)])
+
+
+def test_scan_finds_where_and_when_a_class_begins(model):
+    rng = np.random.default_rng(0)
+    video = rng.integers(40, 130, (20, 16, 20), np.uint8)
+    video[12:, 8:, :8] += 120
+    found = model.scan(video)
+    assert [found[axis].values.tolist() for axis in ("time", "y", "x")] == [
+        [0, 6, 12, 14],
+        [0, 8],
+        [0, 8, 12],
+    ]
+    assert np.argwhere(found["label"].values != "dark").tolist() == [[2, 1, 0], [3, 1, 0]]
+    with pytest.raises(InputError, match="has 3 frames"):
+        model.scan(video[:3])
+
+
+def test_a_model_of_cut_clips_judges_whole_videos_and_cut_clips(tmp_path):
+    videos, labels = toy_clips(6, (20, 32, 32))
+    options = {"per_class": 4, "clip_size": 8, "candidates": 12}
+    clips = ddlearn.compile_clips(videos, tmp_path / "s.zarr", labels=labels, **options)
+    model = ddlearn.fit(clips, descriptors=[Rows()])
+    assert model.predict(toy_clips(3, (30, 40, 48), seed=1)[0]).tolist() == [*labels[:3]]
+    assert model.neighbors(clips.read(5), n=1)["id"].item() == clips.ids[5]
