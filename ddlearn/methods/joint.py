@@ -11,6 +11,7 @@ import numpy as np
 from ddlearn.clips import Clips
 from ddlearn.descriptors.hog_lbp import HogLbp
 from ddlearn.descriptors.identity import key_of
+from ddlearn.descriptors.lookup import resolve
 from ddlearn.descriptors.space_time_patches import SpaceTimePatches
 from ddlearn.errors import InputError
 from ddlearn.evaluation.result import Outcome
@@ -179,12 +180,6 @@ def _descriptors(
         sizes = settings["patch_sizes"]
         sizes = sizes if isinstance(sizes, list | tuple) else [sizes]
         descriptors = [HogLbp(size=size) for size in sizes]
-    if not descriptors:
-        raise InputError("The joint learner needs at least one descriptor or patch size.")
-    for descriptor in descriptors:
-        if hasattr(descriptor, "distance"):
-            raise InputError(
-                f"{descriptor.name!r} describes whole clips, and the joint learner needs patches. "
-                "Use hog_lbp, space_time_patches or dino_patches, or --method pegasos."
-            )
-    return list(descriptors)
+        if not descriptors:
+            raise InputError("patch_sizes needs at least one size, such as 16.")
+    return resolve(descriptors, with_distance=False)

@@ -4,15 +4,14 @@ Everything here is a task, never scattered data, so the scheduler can make again
 held: it reloads the shard from the store and repeats whatever was attached to it.
 """
 
+import queue
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from distributed import wait
 
 from ddlearn.errors import DdlearnError
 from ddlearn.learn.joint.model import as_grids
@@ -62,15 +61,16 @@ class _WorkerShards:
 
     def map(self, stage: str, function: Callable[..., T], *args: Any) -> list[T]:
         futures = self._start(stage, function, args)
-        while not all(future.done() for future in futures):
+        ended: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for index, future in enumerate(futures):
+            future.add_done_callback(lambda _, index=index: ended.put(index))
+        results: dict[int, T] = {}
+        while len(results) < len(futures):
             self._runner.monitor.check()
-            with suppress(TimeoutError, CancelledError):
-                wait(futures, timeout=0.5)
-        with suppress(Exception):  # one transfer for all; the way below names any failure
-            results = futures[0].client.gather(futures)
-            if not any(isinstance(result, DdlearnError) for result in results):
-                return results
-        return [_result_of(future, stage) for future in futures]
+            with suppress(queue.Empty):
+                index = ended.get(timeout=0.5)
+                results[index] = _result_of(futures[index], stage)
+        return [results[index] for index in range(len(futures))]
 
     def attach(self, stage: str, function: Callable[..., Any], *args: Any) -> Shards:
         pairs = zip(self._parts, self._start(stage, function, args), strict=True)
