@@ -118,8 +118,8 @@ def _describe(image: np.ndarray, radius: int) -> np.ndarray:
     if radius > 1:
         # A cell is radius × radius tiles; the outermost tiles repeat beyond the image.
         tiles = np.pad(tiles, [(radius - 1,) * 2] * 2 + [(0, 0)], mode="edge")
-        tiles = sum(tiles[i : i + rows + radius - 1] for i in range(radius))
-        tiles = sum(tiles[:, i : i + columns + radius - 1] for i in range(radius))
+        tiles = np.sum([tiles[i : i + rows + radius - 1] for i in range(radius)], axis=0)
+        tiles = np.sum([tiles[:, i : i + columns + radius - 1] for i in range(radius)], axis=0)
     return _join_cells(tiles, radius)
 
 

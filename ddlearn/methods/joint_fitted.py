@@ -114,8 +114,8 @@ class Fitted:
         for index, dictionary in enumerate(self.dictionaries):
             credit = dictionary.evidence(self._grid(index, frames), label).sum(axis=0)
             evidence += cv2.resize(credit * credit.size, (width, height))
-        evidence = cv2.GaussianBlur(evidence, (0, 0), max(height, width) / 40)
-        return joint_plots.plot_evidence(frames[len(frames) // 2], evidence, self.classes[label])
+        blurred = cv2.GaussianBlur(evidence, (0, 0), max(height, width) / 40)
+        return joint_plots.plot_evidence(frames[len(frames) // 2], blurred, self.classes[label])
 
     def _grid(self, index: int, frames: np.ndarray) -> np.ndarray:
         descriptor, n_features = (

@@ -43,7 +43,7 @@ def spread_gradient(
     """
     pulls = (cost * slopes).astype(np.float32)
     arguments = weights, pulls, responses.mean(axis=0), float(penalty) / len(responses)
-    return np.sum(pooled_shards.map("word-gradient", _gradient, *arguments), 0, dtype=np.float64)
+    return np.array(pooled_shards.map("word-gradient", _gradient, *arguments), float).sum(axis=0)
 
 
 def _gradient(

@@ -31,7 +31,7 @@ def fit_svm(
     intercepts : ndarray, shape (classes,)
     """
     spreads = [np.sqrt(len(blocks) * block.var(axis=0).sum()) or 1 for block in blocks]
-    scales = np.repeat(1 / np.float32(spreads), [block.shape[1] for block in blocks])
+    scales = np.repeat(1 / np.array(spreads, np.float32), [block.shape[1] for block in blocks])
     features = np.hstack([*blocks, np.ones((len(labels), 1), np.float32)], dtype=np.float32)
     mean = features[:, :-1].mean(axis=0)
     features[:, :-1] -= mean
