@@ -97,6 +97,12 @@ def list_folder(root: Path, *, image_folders: str | None = None, labelled: bool 
         raise InputError(
             f"{root} holds no videos, images or arrays; give a folder with one folder per class"
         )
+    if not labelled and not is_split and len(tops) == 1:
+        inner = root / str(entries[0].label)
+        if all(entry.id.count("/") > 1 for entry in entries):
+            notes.append(
+                f"All items are of one class. If its folders are the classes, give {inner}"
+            )
     splits = [_split_by_folder(entries, notes)] if is_split else []
     return Listing(entries, splits=splits, notes=notes)
 

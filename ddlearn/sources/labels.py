@@ -30,6 +30,6 @@ def _one_per_item(name: str, given: Any, count: int) -> list[Any]:
         raise InputError(f"{name} has {found} for {count} items; give a list with one per item")
     values = [value.item() if isinstance(value, np.generic) else value for value in array]
     for index, value in enumerate(values):
-        if value is None or (isinstance(value, float) and np.isnan(value)):
-            raise InputError(f"{name}[{index}] is {value}; fill it in, or leave that item out")
+        if value is None or value == "" or (isinstance(value, float) and np.isnan(value)):
+            raise InputError(f"{name}[{index}] is {value!r}; fill it in, or leave that item out")
     return values

@@ -19,8 +19,10 @@ _AXIS_NAMES = (
 
 
 def is_array(source: Any) -> bool:
-    """Tell an array of any library by its attributes."""
-    return hasattr(source, "shape") and hasattr(source, "dtype") and source.dtype != object
+    """Tell an array of any library by its attributes. One of paths or arrays counts as a list."""
+    if not (hasattr(source, "shape") and hasattr(source, "dtype")):
+        return False
+    return getattr(source.dtype, "kind", None) not in ("O", "U", "T")
 
 
 def plain_array(array: Any) -> Any:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from ddlearn.errors import InputError
@@ -58,6 +59,11 @@ def test_train_and_test_folders_are_the_official_split(tmp_path):
     assert "val" in listing.notes[0]
 
 
+def test_a_folder_above_the_classes_is_pointed_out(tmp_path):
+    listing = list_source(write_tree(tmp_path, "data/a/1.avi", "data/b/1.avi"))
+    assert listing.notes[0].endswith(f"give {tmp_path / 'data'}")
+
+
 def test_a_class_may_be_called_train(tmp_path):
     listing = list_source(write_tree(tmp_path, "train/a.avi", "car/a.avi"))
     assert labels_of(listing) == {"car/a.avi": "car", "train/a.avi": "train"}
@@ -65,7 +71,8 @@ def test_a_class_may_be_called_train(tmp_path):
 
 def test_a_list_of_files_is_named_from_their_shared_folder(tmp_path):
     write_tree(tmp_path, "a/x.avi", "b/x.avi")
-    listing = list_source(sorted(tmp_path.glob("*/*")), labels=[1, 2], groups=["g", "h"])
+    paths = np.array([str(path) for path in sorted(tmp_path.glob("*/*"))])
+    listing = list_source(paths, labels=[1, 2], groups=["g", "h"])
     assert labels_of(listing) == {"a/x.avi": 1, "b/x.avi": 2}
     assert listing.entries[1].group == "h"
 
