@@ -35,7 +35,13 @@ _PAPER: dict[str, Any] = {
     "n_neighbors": 1,
     "screen": False,
 }
-PRESETS: dict[str, dict[str, Any]] = {"paper": _PAPER, "best": _PAPER | {"screen": True}}
+_BEST = _PAPER | {
+    "descriptors": ["lbp_top_parts", "energy", "flow"],
+    "regularization": 0.005,
+    "classifier": "auto",
+    "screen": True,
+}
+PRESETS: dict[str, dict[str, Any]] = {"paper": _PAPER, "best": _BEST}
 
 Settings = Mapping[str, Any]
 

@@ -182,8 +182,9 @@ def test_auto_leaves_its_default_when_another_choice_is_clearly_better():
     points = np.repeat(np.arange(20.0), 6) ** 4 + np.random.default_rng(0).normal(0, 0.01, 120)
     X, y = np.abs(points[:, None] - points)[..., None], np.repeat(np.arange(20) % 2, 6)
     assert DLPegasos(classifier="auto").fit(X, y).chosen_ == {"classifier": "knn"}
-    easy = DLPegasos(classifier="auto").fit(*problem((3,) * 9, signals=(30.0,)))
-    assert easy.chosen_ == {"classifier": "svm"}
+    for size, default in [(3, "knn"), (12, "svm")]:
+        easy = DLPegasos(classifier="auto").fit(*problem((size,) * 4, signals=(30.0,)))
+        assert easy.chosen_ == {"classifier": default}
 
 
 @pytest.mark.parametrize("settings", VARIANTS)

@@ -18,7 +18,7 @@ from ddlearn.learn.pegasos.classifiers import CLASSIFIERS, Classifier, Neighbors
 from ddlearn.learn.pegasos.constraints import Rule
 from ddlearn.learn.pegasos.pairs import MatrixPairs, Pairs, matrix_normaliser, units_of
 from ddlearn.learn.pegasos.screening import informative
-from ddlearn.learn.pegasos.selection import REGULARIZATIONS, select
+from ddlearn.learn.pegasos.selection import REGULARIZATIONS, classifiers_to_try, select
 from ddlearn.learn.pegasos.solver import descend
 from ddlearn.learn.pegasos.training import Trainer
 
@@ -118,7 +118,7 @@ class DLPegasos(ClassifierMixin, BaseEstimator):
         active = self._screen(pairs, rng)
         kinds = [self.classifier]
         if self.classifier == "auto":
-            kinds = ["logistic"] if trainer.per_class else ["svm", "knn"]
+            kinds = ["logistic"] if trainer.per_class else classifiers_to_try(codes)
         value, kind = select(
             trainer, pairs, active, self._regularizations(), kinds, rng.spawn(1)[0]
         )

@@ -44,7 +44,7 @@ def units_of(codes: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 
 def normaliser(tables: Iterable[np.ndarray]) -> np.ndarray:
     """Return μ + 3σ (d,) over tables of shape (n_pairs, d), or 1 where every distance is 0."""
-    count, total, squares = 0, np.float64(0), np.float64(0)
+    count, total, squares = 0, np.zeros(1), np.zeros(1)
     for table in tables:
         values = table.astype(np.float64)
         count += len(values)

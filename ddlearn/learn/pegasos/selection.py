@@ -11,6 +11,12 @@ REGULARIZATIONS = (0.05, 0.005, 0.5)
 """The values of λ that "auto" tries, the paper's first."""
 
 _FOLDS = 3
+_SVM_CLASS_SIZE = 10
+
+
+def classifiers_to_try(codes: np.ndarray) -> list[str]:
+    """Return kNN and the SVM, the likelier winner first: a margin needs several items a side."""
+    return ["svm", "knn"] if np.median(np.bincount(codes)) >= _SVM_CLASS_SIZE else ["knn", "svm"]
 
 
 def deal_folds(codes: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
