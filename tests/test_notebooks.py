@@ -26,6 +26,7 @@ def test_notebooks_start_with_their_settings_and_hold_no_outputs():
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_a_notebook_runs_as_it_is_and_shows_its_plots(name, tmp_path):
     notebook = nbformat.read(FOLDER / name, as_version=4)
+    notebook.cells.append(nbformat.v4.new_code_cell("client.close()"))
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     plots = 0
     for cell in code_cells(notebook):

@@ -60,7 +60,7 @@ def plot_frames(examples: Mapping[Any, np.ndarray]) -> Figure:
     for position, (label, strip) in enumerate(zip(examples, strips, strict=True), start=1):
         axes = figure.add_subplot(n_rows, n_columns, position)
         axes.imshow(strip, cmap="gray", vmin=0, vmax=255)
-        size = 10 if n_columns <= 3 else 7
+        size = 10 if len(strips) <= 12 else 7
         axes.set_title(short_label(label), loc="left", fontsize=size, pad=3, parse_math=False)
         axes.set_axis_off()
     return figure
