@@ -11,6 +11,7 @@ import numpy as np
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.views import name_some, summary_html, summary_text
 from ddlearn.sources.labels import checked_labels
+from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Catalog, Item, Label, Store
 
 if TYPE_CHECKING:
@@ -208,7 +209,7 @@ class Clips:
             "store": self.url,
             "frames": f"{shortest}" if shortest == longest else f"{shortest} to {longest}",
             "frame size": "{} × {}".format(*self.frame_shape),
-            "preparation": {k: v for k, v in self.catalog.preparation.items() if v} or "none",
+            "preparation": as_flags(self.catalog.preparation),
             "official splits": len(self.catalog.splits),
             "unlabelled": self._labels.count(None),
             "skipped": len(self.skipped),

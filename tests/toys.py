@@ -1,6 +1,7 @@
 """Tiny clips and cheap descriptors, for tests of everything around the kernels."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -100,6 +101,8 @@ def start_cli(*arguments, prefix=(), **environment):
         text=True,
         cwd=ROOT,
         env=os.environ | environment,
+        # A shell's background job ignores Ctrl-C, and so would its children.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 

@@ -101,6 +101,8 @@ def evaluate(
                 fitted = module.fit(clips, resolved, descriptors, runner, seed)
                 model = Model(method, resolved, Intake.of(clips), fitted)
                 outcomes = [Outcome(model.predict(unseen))]
+    if any(outcome.chosen.get("classifier", "knn") != "knn" for outcome in outcomes):
+        notes.append("The baselines use kNN, so they differ in their classifier as well.")
     return Result.gather(
         method=method,
         settings={"preset": preset, **resolved, "descriptors": names, "seed": seed},

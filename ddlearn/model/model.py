@@ -20,6 +20,7 @@ from ddlearn.model.scanning import scan_video
 from ddlearn.parallel import Runner
 from ddlearn.presets import method_named
 from ddlearn.sources import Entry, open_entry
+from ddlearn.sources.preparation import as_flags
 from ddlearn.sources.settings import whole_number
 
 if TYPE_CHECKING:
@@ -180,11 +181,10 @@ class Model:
         return summary_html(*self._summary())
 
     def _summary(self) -> tuple[str, dict[str, Any]]:
-        preparation = self._intake.preparation.to_dict()
         return f"Model of {len(self.classes)} classes, method {self.method}", {
             "classes": name_some(self.classes.tolist(), limit=20),
-            "input": "{} frames of {} × {}".format(*self._intake.shape),
-            "preparation": {name: value for name, value in preparation.items() if value} or "none",
+            "input": " × ".join(map(str, self._intake.shape)) + " (time, height, width)",
+            "preparation": as_flags(self._intake.preparation.to_dict()),
             **self._fitted.facts(),
             "settings": self.settings,
         }

@@ -113,8 +113,3 @@ class Stage:
 def _in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel")
-
-
-def size_in_words(size: float) -> str:
-    """Write a number of bytes, such as ``1.5 GB``."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):,.1f} MB"

@@ -40,6 +40,8 @@ class Runner:
         By default Dask's current client. Without one, all local cores work.
     """
 
+    _latest_place = ""
+
     def __init__(self, client: Client | None = None) -> None:
         self.client = cluster.client_in_use(client)
         self.monitor = job_monitor.get() or Monitor()
@@ -47,6 +49,7 @@ class Runner:
         self._leases: dict[str, Lease] = {}
         self._reached: set[str] = set()
         self._started = False
+        self._unsaid = ""
 
     def __enter__(self) -> Self:
         return self
@@ -68,15 +71,23 @@ class Runner:
         if self._started:
             return
         if self.client is None:
-            self.say(f"Running on {CPU_COUNT} local cores.")
+            place = f"Running on {CPU_COUNT} local cores."
         else:
             cluster.wait_for_workers(self.client, self.monitor)
-            self.say(
+            cluster.check_builds(self.client)
+            place = (
                 f"Running on {self.threads} threads of the cluster at "
                 f"{self.client.scheduler.address}. Dashboard: {self.client.dashboard_link}"
             )
-            cluster.check_builds(self.client)
-        self._started = True
+        # A call that finds all its work done does not repeat what the last one said.
+        self._started, self._unsaid = True, place
+        if place != Runner._latest_place:
+            self._say_place()
+
+    def _say_place(self) -> None:
+        if self._unsaid:
+            self.say(self._unsaid)
+            Runner._latest_place, self._unsaid = self._unsaid, ""
 
     def reach(self, store: Store) -> None:
         """Check that `store` is still there, and that the workers see it."""
@@ -93,6 +104,7 @@ class Runner:
         """Take the right to write to `store`, until the call ends."""
         if store.location.url not in self._leases:
             self.reach(store)
+            self._say_place()
             lease = self._exits.enter_context(Lease(store.location))
             if self.client is not None:  # only the very same store, not a copy, has the lease
                 cluster.check_store(self.client, store, lease.key)

@@ -8,6 +8,7 @@ from pathlib import Path
 from ddlearn.errors import InputError
 from ddlearn.evaluation.views import as_text, name_some
 from ddlearn.sources import Listing, Preparation
+from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Catalog, Item
 
 
@@ -20,8 +21,8 @@ def settle_preparation(
     stored = Preparation.from_dict(catalog.preparation)
     if default != stored and not (append and given == Preparation()):
         raise InputError(
-            f"The store's frames were prepared with {_spelled(stored)}, not {_spelled(default)}. "
-            "Use the same settings, or a new store."
+            f"The store's preparation is {as_flags(catalog.preparation)}, not "
+            f"{as_flags(default.to_dict())}. Use the same settings, or a new store."
         )
     return stored
 
@@ -67,9 +68,8 @@ def conclude(catalog: Catalog, slots: Sequence[int]) -> None:
         if item.state in ("pending", "skipped") and item.path and not Path(item.path).exists():
             item.state = "withdrawn"
     for slot in slots:
-        if catalog.items[slot].state != "ready":
-            is_bad = catalog.items[slot].state == "pending"
-            catalog.items[slot].state = "skipped" if is_bad else "ready"
+        item = catalog.items[slot]
+        item.state = "ready" if item.state in ("decoded", "ready") else "skipped"
 
 
 def record_listing(catalog: Catalog, listing: Listing, slots: Sequence[int]) -> None:
@@ -107,13 +107,13 @@ def warnings_about(catalog: Catalog) -> list[str]:
     ]
     disputed = [same for same in duplicates if len({item.label for item in same}) > 1]
     for found, what in (
-        (duplicates, "sets of items are duplicates"),
-        (straddling, "sets of duplicates straddle an official split"),
-        (disputed, "sets of duplicates disagree on their label"),
+        (duplicates, "sets of duplicate items"),
+        (straddling, "duplicates that straddle an official split"),
+        (disputed, "duplicates that disagree on their label"),
     ):
         if found:
             examples = [" = ".join(item.id for item in same[:3]) for same in found]
-            notes.append(f"Warning: {len(found)} {what}: {name_some(examples, limit=3)}.")
+            notes.append(f"Warning: {what}: {len(found)} ({name_some(examples, limit=3)}).")
     return notes
 
 
@@ -127,8 +127,3 @@ def _without_clash(item: Item, catalog: Catalog, slot_of: dict[str, int]) -> Ite
         if item.path is not None and known.path == item.path:
             break
     return replace(item, id=name)
-
-
-def _spelled(preparation: Preparation) -> str:
-    settings = {name: value for name, value in preparation.to_dict().items() if value}
-    return " ".join(f"{name}={value}" for name, value in settings.items()) or "no settings"

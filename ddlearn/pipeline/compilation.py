@@ -8,7 +8,6 @@ from functools import partial
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError
 from ddlearn.parallel import Runner
-from ddlearn.parallel.progress import size_in_words
 from ddlearn.pipeline import admission, decoding
 from ddlearn.pipeline.decoding import Decoded, Place
 from ddlearn.sources import Entry, Listing, Preparation
@@ -22,6 +21,7 @@ from ddlearn.sources.cutting import (
 )
 from ddlearn.store import Frames, Item, Location, Store
 from ddlearn.store.frames import frame_chunk_for
+from ddlearn.store.location import size_in_words
 
 PAPER_SCALE = 0.75
 

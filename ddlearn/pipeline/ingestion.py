@@ -9,12 +9,12 @@ from typing import NamedTuple
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError
 from ddlearn.parallel import Runner
-from ddlearn.parallel.progress import size_in_words
 from ddlearn.pipeline import admission, decoding
 from ddlearn.pipeline.decoding import Decoded, Place
 from ddlearn.sources import Entry, Listing, Preparation
 from ddlearn.store import Catalog, Frames, Item, Location, Store
 from ddlearn.store.frames import frame_chunk_for, stored_size
+from ddlearn.store.location import size_in_words
 
 _TASK_SECONDS = 0.5
 _SAMPLED = 3
@@ -67,7 +67,8 @@ def _decode_work(
 ) -> None:
     on_driver = not runner.sees([entry.path for _, entry in work])
     disk = len(work) * sample.stored_bytes
-    where = " here, since the workers cannot see the source" if on_driver and runner.client else ""
+    is_unseen = on_driver and runner.client and work[0][1].path
+    where = " here, since the workers cannot see the files" if is_unseen else ""
     runner.say(f"Decoding {len(work):,} items{where}. They need about {size_in_words(disk)}.")
     store.location.check_room(disk)
     batches = runner.batches(work, min(round(_TASK_SECONDS / sample.seconds), 256))

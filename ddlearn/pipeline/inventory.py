@@ -12,6 +12,7 @@ from ddlearn.evaluation.views import name_some, summary_html, summary_text
 from ddlearn.parallel import Runner
 from ddlearn.parallel.tiles import survey
 from ddlearn.pipeline.decoding import lost_frames
+from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Descriptions, Label, Matrix, Store
 from ddlearn.store.chunks import by_chunk
 
@@ -61,7 +62,7 @@ class Inventory:
         facts = {
             "items": self.items,
             "frame size": " × ".join(map(str, self.frame_shape)),
-            "preparation": {name: v for name, v in self.preparation.items() if v} or "none",
+            "preparation": as_flags(self.preparation),
             "official splits": self.official_splits,
             "skipped": name_some(self.skipped) or "none",
             "unfinished": "see below" if self.unfinished else "nothing",

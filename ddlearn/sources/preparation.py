@@ -136,6 +136,17 @@ class Preparation:
         return slice(top, top + rows), slice(left, left + columns)
 
 
+def as_flags(settings: Mapping[str, Any]) -> str:
+    """Spell what `Preparation.to_dict` returned as it would be typed on the command line."""
+    flags = []
+    for name, value in settings.items():
+        if isinstance(value, list):
+            value = ("x" if name == "size" else ",").join(map(str, value))
+        if value:
+            flags.append(f"--{name.replace('_', '-')} {value}")
+    return " ".join(flags) or "none"
+
+
 def _parse_size(name: str, value: Any) -> tuple[int, int]:
     return whole_numbers(name, value, count=2, form="HxW in pixels, such as 48x64")
 

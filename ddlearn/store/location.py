@@ -65,7 +65,8 @@ class Location:
         """Put `data` under `key`, whole or not at all."""
         with self._explained("write to"):
             if not self.is_local:
-                self._fs.makedirs(f"{self._root}/{key}".rpartition("/")[0], exist_ok=True)
+                if not self._fs.async_impl:  # object stores need no folders, and no new bucket
+                    self._fs.makedirs(f"{self._root}/{key}".rpartition("/")[0], exist_ok=True)
                 self._fs.pipe_file(f"{self._root}/{key}", data)
                 return
             target = Path(self._root, key)
@@ -110,8 +111,8 @@ class Location:
             free = shutil.disk_usage(self._root).free
         if size > free:
             raise StoreError(
-                f"This needs about {size / 1e6:,.0f} MB in {self}, and its disk has "
-                f"{free / 1e6:,.0f} MB free. Free some space, or move the store."
+                f"This needs about {size_in_words(size)} in {self}, and its disk has "
+                f"{size_in_words(free)} free. Free some space, or move the store."
             )
 
     def _check_present(self) -> None:
@@ -136,3 +137,8 @@ class Location:
                 f"Cannot {action} {self}: {error}. Check that it is in reach and that you have "
                 "access, then run the same command again: finished work is kept."
             ) from None
+
+
+def size_in_words(size: float) -> str:
+    """Write a number of bytes, such as ``1.5 GB``."""
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 0.1):,.1f} MB"

@@ -66,7 +66,7 @@ def test_a_test_store_scores_as_the_same_split_of_one_store(tmp_path, generated)
 
 
 def test_a_huge_fit_leaves_most_of_the_matrix_uncomputed(tmp_path):
-    frames, _ = toy_clips(1500, (1, 2, 2))
+    frames, _ = toy_clips(1500, (2, 2, 2))
     clips = ddlearn.ingest(frames, tmp_path / "s.zarr", labels=np.arange(1500) % 30)
     with dask.config.set({"ddlearn.matrix-memory": "1 MB"}):
         model = ddlearn.fit(clips, descriptors=[Rows()], **QUICK)

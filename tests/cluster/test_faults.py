@@ -165,9 +165,9 @@ def test_a_disk_that_fills(small_disk):
 
 
 def test_work_that_cannot_fit_is_refused_at_once(small_disk, tmp_path):
-    clips = ddlearn.ingest(toy_clips(600, (1, 2, 2))[0], small_disk / "s.zarr")
+    clips = ddlearn.ingest(toy_clips(600, (2, 2, 2))[0], small_disk / "s.zarr")
     fill(small_disk, leave=1 << 19)
-    with pytest.raises(ddlearn.StoreError, match="needs about 1 MB"):
+    with pytest.raises(ddlearn.StoreError, match=r"needs about 1\.4 MB"):
         ddlearn.distances(clips, descriptors=[slow_rows])
     assert not chunk_files(clips.url, "distances/**/*")
 

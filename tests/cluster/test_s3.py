@@ -61,9 +61,9 @@ def running(command, log, **environment):
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
-    weed = os.environ.get("DDLEARN_WEED") or shutil.which("weed")
+    weed = shutil.which("weed")
     if weed is None:
-        pytest.skip("needs SeaweedFS: put weed on the PATH, or in DDLEARN_WEED")
+        pytest.skip("needs SeaweedFS: put weed on the PATH")
     folder, ports = tmp_path_factory.mktemp("s3"), free_ports(8)
     names = [
         f"{part}.port{rpc}" for rpc in ("", ".grpc") for part in ["s3", "master", "volume", "filer"]

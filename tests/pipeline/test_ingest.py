@@ -43,7 +43,7 @@ def test_running_again_writes_no_frames(tmp_path, toy_store):
 
 def test_other_settings_new_files_and_changed_files_are_refused(tmp_path, toy_store):
     source = tmp_path / "clips"
-    with pytest.raises(InputError, match=r"no settings, not scale=0\.5"):
+    with pytest.raises(InputError, match=r"none, not --scale 0\.5"):
         ddlearn.ingest(source, toy_store.url, scale=0.5)
     write_clips(source, *toy_clips(1, seed=1), start=99)
     with pytest.raises(InputError, match=r"99\.npy.*--append"):
@@ -80,6 +80,13 @@ def test_a_bad_file_is_named_and_discards_nothing(tmp_path):
     assert ddlearn.ingest(source, store).skipped == {}
 
 
+def test_a_dead_link_is_skipped(tmp_path):
+    source = write_clips(tmp_path / "clips", *toy_clips(3))
+    (source / "grey" / "gone.avi").symlink_to(tmp_path / "nothing")
+    clips = ddlearn.ingest(source, tmp_path / "s.zarr", skip_bad=True)
+    assert (len(clips), list(clips.skipped)) == (3, ["grey/gone.avi"])
+
+
 def test_a_failed_append_leaves_the_store_usable(tmp_path, toy_store):
     extra = write_clips(tmp_path / "more", *toy_clips(2, seed=1), start=50)
     np.save(extra / "dark" / "wide.npy", np.zeros((6, 8, 9), np.uint8))
@@ -114,8 +121,8 @@ def test_duplicates_are_reported(tmp_path, capsys):
     clips = ddlearn.ingest(tmp_path / "d", tmp_path / "s.zarr")
     assert len(clips.duplicates) == 2
     said = capsys.readouterr().err
-    assert "2 sets of duplicates straddle" in said
-    assert "1 sets of duplicates disagree" in said
+    assert "straddle an official split: 2" in said
+    assert "disagree on their label: 1" in said
 
 
 def test_a_url_with_a_password_is_refused_unprinted():

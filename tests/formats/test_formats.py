@@ -1,0 +1,44 @@
+"""What any release wrote opens, whole, in this one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ddlearn
+from ddlearn.model import archive
+from ddlearn.store import root
+
+
+@pytest.fixture(params=range(1, max(root.FORMAT, archive.FORMAT) + 1))
+def expected(request, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
+    return json.loads((tmp_path / "expected.json").read_text())
+
+
+def test_the_store_opens_and_its_distances_are_reused(tmp_path, expected):
+    clips = ddlearn.open_store(tmp_path / "clips.zarr")
+    assert (clips.labels.tolist(), clips.groups.tolist()) == (expected["labels"], list("abcd"))
+    assert clips.frames.values.sum(axis=(1, 2, 3)).tolist() == expected["frame_sums"]
+    assert ddlearn.info(clips).unfinished == []
+    found = ddlearn.distances(clips, preset="paper", settings={"lds_order": 2})
+    assert found.attrs["pairs_computed"] == 0
+    assert found.values.tolist() == expected["distances"]
+
+
+def test_the_models_predict_as_they_did(tmp_path, expected):
+    unseen = ddlearn.open_store(tmp_path / "clips.zarr").frames.values[:, ::-1, ::-1]
+    for kind, confidences in expected["confidences"].items():
+        model = ddlearn.load_model(tmp_path / f"{kind}.model")
+        np.testing.assert_allclose(model.predict_proba(unseen), confidences, atol=1e-3)
+
+
+def test_newer_formats_are_refused(tmp_path, expected, monkeypatch):
+    monkeypatch.setattr(root, "FORMAT", 0)
+    monkeypatch.setattr(archive, "FORMAT", 0)
+    with pytest.raises(ddlearn.StoreError, match="Upgrade ddlearn"):
+        ddlearn.open_store(tmp_path / "clips.zarr")
+    with pytest.raises(ddlearn.InputError, match="Upgrade ddlearn"):
+        ddlearn.load_model(tmp_path / "paper.model")

@@ -1,0 +1,27 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.toys import ROOT
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, kind):
+    def run(*command, **variables):
+        options = {"cwd": tmp_path, "env": os.environ | variables, "stdout": subprocess.PIPE}
+        return subprocess.run(command, check=True, **options).stdout
+
+    pip, target = (sys.executable, "-m", "pip", "--quiet"), tmp_path / "site"
+    package = f"git+{ROOT.as_uri()}"
+    if kind == "wheel":
+        run(*pip, "wheel", "--no-deps", ROOT)
+        (package,) = tmp_path.glob("*.whl")
+    run(*pip, "install", "--no-deps", "--target", target, package)
+
+    result = json.loads(run(target / "bin" / "ddlearn", "demo", "--json", PYTHONPATH=str(target)))
+    assert result["accuracy"] > 0.9
+    assert list(target.rglob("*.nbi")), "the installed copy is the one that compiled its kernels"
