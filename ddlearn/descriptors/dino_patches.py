@@ -23,7 +23,7 @@ class DinoPatches:
         A name on Hugging Face, or a folder.
     """
 
-    side: int = 224
+    side: int = 168
     steps: int = 1
     model: str = MODEL
 
