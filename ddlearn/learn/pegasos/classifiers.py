@@ -109,10 +109,11 @@ class Svm:
     @classmethod
     def fit(cls, distances: np.ndarray, codes: np.ndarray, combination: np.ndarray) -> Self:
         """Train on distances (n, n, d)."""
-        combined = combine(distances, combination).astype(np.float64)
-        width = combined.mean() or 1.0
-        gram = np.exp((combined + combined.T) / (-2 * width))
-        model = SVC(C=_SVM_COST, kernel="precomputed").fit(gram, codes)
+        combined = combine(distances, combination)
+        width = combined.mean(dtype=np.float64) or 1.0
+        gram = np.add(combined, combined.T, dtype=np.float64)
+        gram /= -2 * width
+        model = SVC(C=_SVM_COST, kernel="precomputed").fit(np.exp(gram, out=gram), codes)
 
         n_classes = codes.max() + 1
         support, slots = model.support_[:, None], np.arange(n_classes - 1)

@@ -16,7 +16,10 @@ _SVM_CLASS_SIZE = 10
 
 def classifiers_to_try(codes: np.ndarray) -> list[str]:
     """Return kNN and the SVM, the likelier winner first: a margin needs several items a side."""
-    return ["svm", "knn"] if np.median(np.bincount(codes)) >= _SVM_CLASS_SIZE else ["knn", "svm"]
+    class_size = np.median(np.bincount(codes))
+    if class_size < _FOLDS:  # the folds would train on single items
+        return ["knn"]
+    return ["svm", "knn"] if class_size >= _SVM_CLASS_SIZE else ["knn", "svm"]
 
 
 def deal_folds(codes: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:

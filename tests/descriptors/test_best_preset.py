@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+import ddlearn
+from ddlearn.metrics import euclidean
+
+
+class RandomPoint:
+    name, symmetric, version = "noise", True, 1
+
+    def describe(self, frames):
+        return np.random.default_rng(int(frames.sum())).random(3)
+
+    def distance(self, query, reference):
+        return euclidean(query, reference)
+
+
+def test_best_sees_texture_layout_and_motion_from_three_clips(tmp_path):
+    frames, labels = ddlearn.generated.clips(per_class=10)
+    clips = ddlearn.ingest(frames, tmp_path / "clips.zarr", labels=labels)
+    assert ddlearn.evaluate(clips, preset="best", splits="train:3", trials=3).accuracy > 0.9
+
+
+@pytest.mark.slow
+def test_best_on_traffic_is_unmoved_by_a_useless_descriptor(data, tmp_path):
+    clips = ddlearn.ingest(
+        data / "traffic", tmp_path / "t.zarr", skip_frames=1, scale=0.25, crop="12,32,48,48"
+    )
+    clean = ddlearn.evaluate(clips, preset="best", splits="official")
+    noisy = ddlearn.evaluate(
+        clips, preset="best", splits="official", descriptors=[*clean.descriptors, RandomPoint()]
+    )
+    assert noisy.accuracy == clean.accuracy > 0.95
