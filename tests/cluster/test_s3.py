@@ -4,18 +4,17 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
-import sys
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import s3fs
 from distributed import Client
 
 import ddlearn
+from tests.processes import free_ports, running, wait_for_port
 from tests.toys import Rows, run_cli, slow_rows, toy_clips, wait_until
 
 pytestmark = pytest.mark.slow
@@ -25,38 +24,6 @@ NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-ea
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 CROP = ("--skip-frames", 1, "--scale", 0.25, "--crop", "12,32,48,48")
 PAPER = ("--preset", "paper", "--splits", "official", "--json")
-
-
-def free_ports(count):
-    with ExitStack() as stack:
-        sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for one in sockets:
-            one.bind(("127.0.0.1", 0))
-        return [one.getsockname()[1] for one in sockets]
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def running(command, log, **environment):
-    with log.open("a") as output:
-        process = subprocess.Popen(
-            list(map(str, command)),
-            stdout=output,
-            stderr=output,
-            cwd=log.parent,
-            env=os.environ | NO_METADATA | environment,
-            start_new_session=True,
-        )
-    try:
-        yield process
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 @pytest.fixture(scope="module")
@@ -74,10 +41,8 @@ def s3(tmp_path_factory):
         *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100"),
         *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
     ]
-    with running(command, folder / "log", **CREDENTIALS) as process:
-        import s3fs
-
-        wait_until(lambda: listens(ports[0]))
+    with running(command, log=folder / "log", **NO_METADATA, **CREDENTIALS) as process:
+        wait_for_port(ports[0])
         options = {
             "key": KEY,
             "secret": SECRET,
@@ -98,14 +63,16 @@ def remote(tmp_path_factory, data):
     hide = 'for folder in "$1" "$2" "$3"; do mount -t tmpfs none "$folder"; done; '
     blind = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
     blind += [hide + 'mkdir "$3/videos"; shift 3; exec "$@"', "sh", data, private, own]
-    dask, (port,) = Path(sys.executable).with_name("dask"), free_ports(1)
+    (port,) = free_ports(1)
     loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
     address, log = f"tcp://127.0.0.1:{port}", logs / "log"
     with ExitStack() as stack:
-        stack.enter_context(running([*blind, dask, "scheduler", "--port", port, *loopback], log))
+        stack.enter_context(
+            running([*blind, "dask", "scheduler", "--port", port, *loopback], log=log)
+        )
         for _ in range(2):
-            worker = [*blind, dask, "worker", address, "--nthreads", 1, *loopback]
-            stack.enter_context(running(worker, log))
+            worker = [*blind, "dask", "worker", address, "--nthreads", 1, *loopback]
+            stack.enter_context(running(worker, log=log, **NO_METADATA))
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
         assert not any(client.run(os.path.exists, data / "traffic").values())

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.deploy.processes import DEPLOY, environment
+from tests.processes import DEPLOY, environment
 
 
 def test_every_port_is_published_on_loopback():

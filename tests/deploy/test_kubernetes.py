@@ -8,7 +8,7 @@ import pytest
 import yaml
 from distributed import Client
 
-from tests.deploy.processes import DEPLOY, free_port, running, wait_for_port
+from tests.processes import DEPLOY, free_port, running, wait_for_port
 
 MANIFESTS = {m["kind"]: m for m in yaml.safe_load_all((DEPLOY / "kubernetes.yaml").read_text())}
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.deploy.processes import DEPLOY, make_certificates, security_from
+from tests.processes import DEPLOY, make_certificates, security_from
 
 dask_jobqueue = pytest.importorskip("dask_jobqueue")
 

@@ -8,7 +8,7 @@ from distributed import Client
 from distributed.security import Security
 
 from ddlearn.sources.generated import generated_clips
-from tests.deploy.processes import (
+from tests.processes import (
     environment,
     free_port,
     make_certificates,

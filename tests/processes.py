@@ -6,19 +6,26 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import dask
 import yaml
 from distributed.security import Security
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = Path(__file__).parents[1] / "deploy"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    return free_ports(1)[0]
 
 
 def environment(**variables):
@@ -27,8 +34,16 @@ def environment(**variables):
 
 
 @contextmanager
-def running(command, **variables):
-    process = subprocess.Popen(command, env=environment(**variables), start_new_session=True)
+def running(command, *, log=None, **variables):
+    with log.open("a") if log else nullcontext() as output:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            cwd=log and log.parent,
+            env=environment(**variables),
+            start_new_session=True,
+        )
     try:
         yield process
     finally:
