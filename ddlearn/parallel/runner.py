@@ -49,12 +49,15 @@ class Runner:
         self._leases: dict[str, Lease] = {}
         self._reached: set[str] = set()
         self._started = False
+        # Dask forgets a task when its future goes, and the dashboard's totals would shrink.
+        self._shown: list[Any] = []
         self._unsaid = ""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._shown.clear()
         self._exits.close()
 
     @property
@@ -204,6 +207,7 @@ class Runner:
         keys = [f"{name}-0{run}-{index}" for index in range(len(items))]
         task = _Task(function)
         futures = dict(enumerate(client.map(task, [_Opaque(item) for item in items], key=keys)))
+        self._shown += futures.values()
         try:
             yield futures
         finally:
