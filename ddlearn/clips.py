@@ -26,7 +26,8 @@ class Clips:
     """Some or all of the clips or images in a store, with their labels.
 
     `ingest`, `compile_clips` and `open_store` return one. Selecting and relabelling make a new
-    view, which shares everything that the store holds.
+    view, which shares everything that the store holds. The members ``store``, ``catalog``,
+    ``slots``, ``items`` and ``of`` are internal, and may change.
 
     Attributes
     ----------
@@ -147,7 +148,7 @@ class Clips:
         """
         positions = np.arange(len(self)) if items is None else self._find(items)
         if labels is not None:
-            wanted = {labels} if isinstance(labels, str | int) else set(labels)
+            wanted = {labels} if np.isscalar(labels) else set(labels)
             if unknown := wanted - self.classes.keys():
                 raise InputError(
                     f"No item has the label {name_some(sorted(unknown, key=str))}. "
@@ -229,6 +230,7 @@ class Clips:
 
     def _find(self, items: Any) -> np.ndarray:
         if not isinstance(items, slice):
+            items = sorted(items) if isinstance(items, set | frozenset) else items
             items = np.atleast_1d(items if np.size(items) else np.empty(0, int))
             if items.dtype.kind in "UOT":
                 if unknown := [str(item) for item in items if item not in self._positions]:

@@ -66,6 +66,7 @@ def test_every_command_prints_its_json(cli, tmp_path):
         (("evaluate", "toy.zarr", "--set", "order"), "NAME=VALUE"),
         (("evaluate", "toy.zarr", "--splits", "thirds"), "thirds"),
         (("evaluate", "toy.zarr", "--report", "no/r.html"), "no/r.html"),
+        (("evaluate", "toy.zarr", "--report", "labels.csv"), ".html"),
         (("distances", "toy.zarr", "--workers", 1, "--scheduler", "x"), "not both"),
         (("fit", "toy.zarr", "clips"), "not a ddlearn model"),
         (("predict", "nothing.model", "clips"), "nothing.model"),

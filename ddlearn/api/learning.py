@@ -10,6 +10,7 @@ from distributed import Client
 
 from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.clips import Clips
+from ddlearn.descriptors import LBP, Martin
 from ddlearn.errors import InputError
 from ddlearn.evaluation.result import Result
 from ddlearn.evaluation.splits import Splits, make_splits
@@ -105,7 +106,7 @@ def evaluate(
         notes.append("The baselines use kNN, so they differ in their classifier as well.")
     return Result.gather(
         method=method,
-        settings={"preset": preset, **resolved, "descriptors": names, "seed": seed},
+        settings=_shown(preset, resolved, descriptors, names, seed),
         descriptors=names,
         ids=np.concatenate([view.ids for view in views]),
         labels=np.concatenate([view.labels for view in views]),
@@ -138,8 +139,21 @@ def fit(
         )
     with Runner(client) as runner:
         fitted = module.fit(clips, resolved, descriptors, runner, seed)
-    shown = {"preset": preset, **resolved, "descriptors": names, "seed": seed}
+    shown = _shown(preset, resolved, descriptors, names, seed)
     return Model(method, shown, Intake.of(clips), fitted)
+
+
+def _shown(
+    preset: str, settings: Mapping[str, Any], descriptors: Any, names: list[str], seed: int
+) -> dict[str, Any]:
+    """Return the settings as used: a descriptor given as an object keeps its own parameters."""
+    shown = {"preset": preset, **settings, "descriptors": names, "seed": seed}
+    for given in descriptors if isinstance(descriptors, list | tuple) else [descriptors]:
+        if isinstance(given, Martin):
+            shown["lds_order"] = given.order
+        elif isinstance(given, LBP):
+            shown["lbp_ground"] = given.ground
+    return shown
 
 
 def _labelled(clips: Clips) -> Clips:

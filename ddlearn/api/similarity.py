@@ -58,7 +58,8 @@ def distances(
     -------
     DataArray, dims (query, reference, descriptor)
         Raw float32 distances, backed by Dask. ``attrs`` holds their conventions, and
-        "pairs_computed" and "pairs_reused", summed over descriptors.
+        "pairs_computed" and "pairs_reused", summed over descriptors. For scikit-learn's
+        cross-validation, which cannot index a DataArray, pass its ``values``.
     """
     started = time.perf_counter()
     query = as_clips(query)

@@ -58,9 +58,7 @@ def evaluate(
     group_by: Annotated[
         str | None, Option(metavar="group|video|none", help="What splits keep on one side.")
     ] = None,
-    labelling: Annotated[
-        str | None, Option(metavar="NAME", help="Another of the data set's labellings: UCLA's 9.")
-    ] = None,
+    labelling: opt.Labelling = None,
     test: Annotated[str | None, Option(metavar="STORE", help="Test on another store.")] = None,
     seed: opt.Seed = 0,
     report: Report = None,
@@ -77,8 +75,7 @@ def evaluate(
         "settings": parse_settings(settings),
     }
     with working_on(scheduler, workers, wait):
-        clips = ddlearn.open_store(store)
-        clips = clips if labelling is None else clips.relabel(labelling)
+        clips = _open(store, labelling)
         result = ddlearn.evaluate(
             clips,
             method=method,
@@ -119,6 +116,7 @@ def fit(
     preset: opt.Preset = "best",
     descriptors: opt.Descriptors = None,
     settings: opt.Settings = None,
+    labelling: opt.Labelling = None,
     seed: opt.Seed = 0,
     scheduler: opt.Scheduler = None,
     workers: opt.Workers = None,
@@ -131,7 +129,7 @@ def fit(
     check_destination(model)
     with working_on(scheduler, workers, wait):
         trained = ddlearn.fit(
-            store,
+            _open(store, labelling),
             method=method,
             preset=preset,
             descriptors=descriptors,
@@ -150,12 +148,17 @@ def predict(
         int, Option(min=0, metavar="N", help="Also show the N nearest training items.")
     ] = 0,
     descriptors: opt.OwnDescriptors = "",
+    scheduler: opt.Scheduler = None,
+    workers: opt.Workers = None,
+    wait: opt.Wait = None,
     as_json: opt.Json = False,
 ) -> None:
     """Label new files, with a confidence."""
     loaded = _load(model, descriptors)
+    with working_on(scheduler, workers, wait):
+        confidences = loaded.predict_proba(files)
     answers, lines = [], []
-    for file, row in zip(files, loaded.predict_proba(files), strict=True):
+    for file, row in zip(files, confidences, strict=True):
         label, confidence = loaded.classes.tolist()[row.argmax()], float(row.max())
         answers.append({"file": file, "label": label, "confidence": confidence})
         lines.append(f"{file}\t{label}\t{confidence:.2f}")
@@ -188,6 +191,7 @@ def neighbors(
     preset: opt.Preset = "best",
     descriptors: opt.Descriptors = None,
     settings: opt.Settings = None,
+    labelling: opt.Labelling = None,
     seed: opt.Seed = 0,
     scheduler: opt.Scheduler = None,
     workers: opt.Workers = None,
@@ -197,7 +201,7 @@ def neighbors(
     """Show the most similar clips, with each descriptor's share of the distance."""
     with working_on(scheduler, workers, wait):
         table = ddlearn.neighbors(
-            store,
+            _open(store, labelling),
             item,
             n=n,
             preset=preset,
@@ -206,6 +210,11 @@ def neighbors(
             seed=seed,
         )
     show(as_json, table.to_dict("records"), _as_text(table))
+
+
+def _open(store: str, labelling: str | None) -> "ddlearn.Clips":
+    clips = ddlearn.open_store(store)
+    return clips if labelling is None else clips.relabel(labelling)
 
 
 def _load(model: str, descriptors: str) -> "ddlearn.Model":
@@ -218,8 +227,13 @@ def _as_text(table: Any) -> str:
 
 
 def _check_report(path: str | None) -> None:
-    if path is not None and (not Path(path).parent.is_dir() or Path(path).is_dir()):
-        raise InputError(f"Cannot write the report {path}. Name a file in a folder that exists.")
+    if path is None:
+        return
+    target = Path(path)
+    if target.suffix.lower() not in (".html", ".htm") or not target.parent.is_dir():
+        raise InputError(
+            f"Cannot write the report {path}. Name an .html file in an existing folder."
+        )
 
 
 def _write_report(

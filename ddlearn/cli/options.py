@@ -34,6 +34,9 @@ OwnDescriptors = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a setting. Repeatable.")
 ]
+Labelling = Annotated[
+    str | None, Option(metavar="NAME", help="Another of the data set's labellings, such as 9.")
+]
 
 Labels = Annotated[str | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")]
 SkipFrames = Annotated[int, Option(metavar="N", help="Drop the first frames.")]

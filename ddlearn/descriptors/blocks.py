@@ -1,5 +1,6 @@
 """Calling a descriptor on clips and on blocks of descriptions, and checking what it returns."""
 
+import copy
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from ddlearn.descriptors.identity import is_built_in
 from ddlearn.errors import DdlearnError, InputError
 
 Fields = dict[str, np.ndarray]
@@ -101,7 +103,7 @@ def describe_clip(descriptor: Any, frames: np.ndarray, item: str) -> Fields:
     """Return the description of one clip, as named arrays of finite real numbers."""
     check_clip(descriptor, frames.shape, item)
     with blamed_on(descriptor, f"to describe {item}"):
-        described = descriptor.describe(frames)
+        described = descriptor.describe(_lent(descriptor, frames))
         if not isinstance(described, dict):
             fields = {ONLY_FIELD: np.asarray(described)}
         elif described and all(NAME_PATTERN.fullmatch(name) for name in described):
@@ -123,7 +125,8 @@ def compare(descriptor: Any, query: Block, reference: Block) -> np.ndarray:
     for rows, queries in query.by_length():
         for columns, references in reference_parts:
             with blamed_on(descriptor, "to compare descriptions"):
-                part = np.asarray(descriptor.distance(queries.value, references.value), np.float32)
+                blocks = (_lent(descriptor, block.value) for block in (queries, references))
+                part = np.asarray(descriptor.distance(*blocks), np.float32)
                 if part.shape != (len(rows), len(columns)):
                     raise ValueError(
                         f"distance() gave shape {part.shape} for blocks of {len(rows)} and "
@@ -135,6 +138,11 @@ def compare(descriptor: Any, query: Block, reference: Block) -> np.ndarray:
                 return np.maximum(part, 0, out=distances)
             distances[np.ix_(rows, columns)] = np.maximum(part, 0)
     return distances
+
+
+def _lent(descriptor: Any, value: Any) -> Any:
+    """Give a user's code a copy, since it may work in place."""
+    return value if is_built_in(descriptor) else copy.deepcopy(value)
 
 
 @contextmanager

@@ -4,9 +4,13 @@ It covers parameters, fitted state and code, so an edited notebook cell gets new
 unedited one finds the old, also in a new process.
 """
 
+import copyreg
 import dis
 import functools
 import hashlib
+import importlib
+import importlib.util
+import inspect
 import site
 import sys
 import sysconfig
@@ -18,28 +22,38 @@ import numpy as np
 
 from ddlearn.errors import InputError
 
-_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), *site.getsitepackages())
+_LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+)
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, type(...))
 _BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
 
 
 def key_of(descriptor: Any) -> str:
     """Return the descriptor's name and a digest of all that decides its results."""
+    kind = type(descriptor)
+    if is_built_in(descriptor):
+        deciding: Any = (kind.__qualname__, descriptor.version, attributes_of(descriptor))
+    elif "version" in vars(kind) or "version" in attributes_of(descriptor):
+        constants = [
+            {name: value for name, value in _own_members(base).items() if not _is_code(value)}
+            for base in kind.__mro__
+            if not library_of(base.__module__)
+        ]
+        deciding = (kind.__qualname__, attributes_of(descriptor), constants)
+    else:
+        deciding = (descriptor, getattr(descriptor, "version", None))
+    layout = [bool(getattr(descriptor, name, False)) for name in ("symmetric", "per_frame")]
     digest = hashlib.sha256()
     try:
-        if hasattr(descriptor, "version"):
-            kind = type(descriptor)
-            parts = _parts((kind.__qualname__, descriptor.version, _attributes(descriptor)), {})
-            if not is_built_in(descriptor):  # a subclass inherits its parent's version
-                parts = iter([*parts, *_unversioned_code(kind)])
-        else:
-            parts = _parts(descriptor, {})
-        for part in parts:
+        for part in _parts((deciding, layout), {}):
             digest.update(len(part).to_bytes(8, "little") + part)
     except TypeError as error:
         raise InputError(
-            f"The descriptor {descriptor.name!r} uses something that cannot be sent to a worker "
-            f"({error}). Open files, locks and connections belong inside its methods."
+            f"There is no telling when the descriptor {descriptor.name!r} changes ({error}). Give "
+            "its class a `version`, and open files, locks and connections inside its methods."
         ) from None
     return f"{descriptor.name}-{digest.hexdigest()[:16]}"
 
@@ -49,12 +63,8 @@ def is_built_in(descriptor: Any) -> bool:
     return type(descriptor).__module__.startswith("ddlearn.")
 
 
-def _unversioned_code(kind: type) -> Iterator[bytes]:
-    inherits_version = "version" not in vars(kind) and hasattr(kind, "version")
-    return _parts(kind, {}) if inherits_version else iter(())
-
-
-def _attributes(value: Any) -> dict[str, Any]:
+def attributes_of(value: Any) -> dict[str, Any]:
+    """Return an object's own attributes, whether in a dictionary or in slots."""
     slots = [name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ())]
     filled = {name: getattr(value, name) for name in slots if hasattr(value, name)}
     return {**getattr(value, "__dict__", {}), **filled}
@@ -63,14 +73,13 @@ def _attributes(value: Any) -> dict[str, Any]:
 def library_of(module_name: str | None) -> str | None:
     """Name the installed package that holds a module, with its version; None for a user's own."""
     package = (module_name or "builtins").partition(".")[0]
+    if package in (*sys.stdlib_module_names, "ddlearn"):
+        return package
     module = sys.modules.get(package)
     file = getattr(module, "__file__", None) or ""
-    installed = package in (*sys.stdlib_module_names, "ddlearn") or file.startswith(
-        _LIBRARY_FOLDERS
-    )
-    if package == "__main__" or not installed:
+    if package == "__main__" or not file.startswith(_LIBRARY_FOLDERS):
         return None
-    return package if package == "ddlearn" else f"{package} {getattr(module, '__version__', '')}"
+    return f"{package} {getattr(module, '__version__', '')}"
 
 
 def _parts(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
@@ -81,14 +90,17 @@ def _parts(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
     elif id(value) in seen:
         yield b"cycle"
     else:
-        members = _members(value)
+        members = _code_members(value) if _is_code(value) else _data_members(value)
         yield str(len(members)).encode()
         for member in members:
             yield from _parts(member, {**seen, id(value): value})
 
 
-def _members(value: Any) -> list[Any]:
-    """List what a compound value is made of."""
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, classmethod | property | functools.cached_property)
+
+
+def _data_members(value: Any) -> list[Any]:
     if isinstance(value, list | tuple | np.ndarray):
         return list(value)
     if isinstance(value, set | frozenset):
@@ -99,45 +111,69 @@ def _members(value: Any) -> list[Any]:
         return [value.__name__]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
+    reducer: Any = copyreg.dispatch_table.get(type(value))
+    reduced = reducer(value) if reducer else value.__reduce_ex__(2)
+    if isinstance(reduced, str):
+        return [reduced]
+    return [type(value), *reduced[1:3], *(list(rest or ()) for rest in reduced[3:5])]
+
+
+def _code_members(value: Any) -> list[Any]:
     if isinstance(value, staticmethod | classmethod | MethodType):
         return [value.__func__, getattr(value, "__self__", None)]
     if isinstance(value, property):
         return [value.fget]
     if isinstance(value, functools.cached_property):
         return [value.func]
-    if callable(value) and hasattr(value, "__wrapped__") and not isinstance(value, FunctionType):
-        return [value.__wrapped__]  # compiled or cached
-    if isinstance(value, FunctionType | type):
+    if isinstance(value, np.vectorize):
+        return [value.pyfunc]
+    if isinstance(value, np.ufunc) and value.__name__.endswith("(vectorized)"):
+        raise TypeError("numpy.frompyfunc hides its function")
+    is_function = isinstance(value, FunctionType)
+    is_users_function = is_function and not value.__code__.co_filename.startswith(_LIBRARY_FOLDERS)
+    if hasattr(value, "__wrapped__") and not is_users_function:  # compiled, cached or dispatching
+        return [value.__wrapped__, getattr(value, "registry", None)]
+    if is_function or isinstance(value, type):
         if library := library_of(value.__module__):
             return [library, value.__qualname__]
-        return _class_members(value) if isinstance(value, type) else _function_members(value)
-    if callable(value) and hasattr(value, "__name__") and library_of(type(value).__module__):
+        if is_function:
+            return _function_members(value)
+        return [value.__name__, _own_members(value), value.__bases__]
+    if hasattr(value, "__name__") and library_of(type(value).__module__):
         return [value.__name__, getattr(value, "__self__", None)]  # written in C
-    reduced = value.__reduce_ex__(2)
-    if isinstance(reduced, str):
-        return [reduced]
-    return [type(value), *reduced[1:3], *(list(rest or ()) for rest in reduced[3:5])]
+    return _data_members(value)
 
 
-def _class_members(kind: type) -> list[Any]:
-    own = {
+def _own_members(kind: type) -> dict[str, Any]:
+    return {
         name: member
         for name, member in vars(kind).items()
-        if (name == "__call__" or not name.startswith("__"))
-        and name not in (*_BOOKKEEPING, *getattr(kind, "__slots__", ()))
+        if (isinstance(member, FunctionType) or not name.startswith("__"))
+        and name not in _BOOKKEEPING
+        and not inspect.ismemberdescriptor(member)
     }
-    return [kind.__name__, own, kind.__bases__]
 
 
 def _function_members(function: FunctionType) -> list[Any]:
-    names = _names_in(function.__code__, "LOAD_GLOBAL", "LOAD_NAME")
-    used = {name: function.__globals__[name] for name in names & function.__globals__.keys()}
-    attributes = _names_in(function.__code__, "LOAD_ATTR", "LOAD_METHOD")
-    for name, module in list(used.items()):
-        if isinstance(module, ModuleType) and not library_of(module.__name__):
-            used[name] = {key: vars(module)[key] for key in attributes & vars(module).keys()}
+    code, scope = function.__code__, function.__globals__
+    used = {name: scope[name] for name in _names_in(code, "LOAD_GLOBAL") & scope.keys()}
+    for name in _names_in(code, "IMPORT_NAME"):
+        spec = importlib.util.find_spec(name.partition(".")[0]) if name else None
+        is_users = spec and not (spec.origin or "").startswith(_LIBRARY_FOLDERS)
+        if is_users and not library_of(name):
+            used[name] = importlib.import_module(name)
+    attributes = _names_in(code, "LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM")
+    reached = {name: _reached(value, attributes) for name, value in used.items()}
     closure = [cell.cell_contents for cell in function.__closure__ or ()]
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, closure, used]
+    return [code, function.__defaults__, function.__kwdefaults__, vars(function), closure, reached]
+
+
+def _reached(value: Any, attributes: set[str]) -> Any:
+    """Stand in for a user's module with those of its members that some code names."""
+    if not isinstance(value, ModuleType) or library_of(value.__name__):
+        return value
+    names = attributes & vars(value).keys()
+    return {name: _reached(vars(value)[name], attributes - {name}) for name in names}
 
 
 def _names_in(code: CodeType, *operations: str) -> set[str]:

@@ -1,12 +1,13 @@
 """From the names and objects that users give to descriptors."""
 
+import copy
 import pkgutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ddlearn.descriptors import _BUILT_IN
-from ddlearn.descriptors.blocks import NAME_PATTERN
+from ddlearn.descriptors.blocks import NAME_PATTERN, blamed_on
 from ddlearn.errors import InputError
 
 CLASSES: dict[str, Any] = {str(kind().name): kind for kind in _BUILT_IN}
@@ -45,7 +46,7 @@ def resolve(
     ((name, count),) = Counter(descriptor.name for descriptor in descriptors).most_common(1)
     if count > 1 and with_distance:
         raise InputError(f"{count} descriptors are named {name!r}. Each needs a name of its own.")
-    return descriptors
+    return [_own_copy(descriptor) for descriptor in descriptors]
 
 
 def load_object(reference: str) -> Any:
@@ -58,6 +59,12 @@ def load_object(reference: str) -> Any:
             f"Cannot load the descriptor {reference!r}: {type(error).__name__}: {error}. Give "
             "module:object, with the module in the current folder or installed."
         ) from None
+
+
+def _own_copy(descriptor: Any) -> Any:
+    """Keep later changes to the user's object out of a running job or a model."""
+    with blamed_on(descriptor, "to be copied"):
+        return copy.deepcopy(descriptor)
 
 
 def _one(item: Any, with_distance: bool, options: Mapping[str, Mapping[str, Any]]) -> Any:

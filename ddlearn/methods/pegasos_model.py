@@ -8,12 +8,13 @@ import numpy as np
 
 from ddlearn.clips import Clips
 from ddlearn.descriptors.blocks import Block, compare, describe_clip
+from ddlearn.errors import StoreError
 from ddlearn.learn.pegasos import DLPegasos
 from ddlearn.learn.search import exact_nearest
 from ddlearn.parallel import Runner
 from ddlearn.parallel.config import matrix_memory
 from ddlearn.pipeline import describe, ensure_pairs, nearest, read_pairs
-from ddlearn.store import Descriptions, Store
+from ddlearn.store import Descriptions
 
 # Descriptions up to this size are loaded at once, so that the model outlives its store.
 _EAGER_BYTES = 1 << 30
@@ -55,11 +56,17 @@ class Fitted:
         return self.estimator.proba_neighbors(indices, terms.sum(axis=2))
 
     def predict_store(self, clips: Clips, runner: Runner) -> np.ndarray | None:
-        """Return confidences by way of the workers, or None if the training store is gone."""
-        training = self.training
-        if training is None or Store.find(training.store.location) is None:
+        """Return confidences by way of the workers, or None if the stores do not allow it."""
+        if self.training is None:
             return None
-        return probabilities([self.estimator], clips, training, self.descriptors, runner)[0]
+        try:
+            runner.reach(self.training.store)
+            return probabilities([self.estimator], clips, self.training, self.descriptors, runner)[
+                0
+            ]
+        except StoreError as error:
+            runner.say(f"{error} Predicting on this machine instead.")
+            return None
 
     def nearest(self, frames: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the `k` nearest training items, and each descriptor's part of their distance."""

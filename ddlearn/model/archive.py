@@ -65,6 +65,15 @@ def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
     )
 
 
+def is_storable(value: Any) -> bool:
+    """Return whether an archive can hold `value`."""
+    try:
+        _encode(value, [])
+    except InputError:
+        return False
+    return True
+
+
 def _holds_model(path: Path) -> bool:
     # A model cut short has no ZIP directory, but its first member's name is still in place.
     if not path.is_file():

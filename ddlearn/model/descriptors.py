@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from ddlearn.descriptors.blocks import Block, compare, describe_clip
+from ddlearn.descriptors.identity import attributes_of
 from ddlearn.descriptors.lookup import CLASSES, load_object
 from ddlearn.errors import InputError
+from ddlearn.model.archive import is_storable
 
 
 def save_descriptor(descriptor: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     """Return what restores a descriptor of clips of `shape`. A user's code is never saved."""
-    learned = {k: v for k, v in getattr(descriptor, "__dict__", {}).items() if k.endswith("_")}
+    attributes = attributes_of(descriptor).items() if hasattr(descriptor, "fit") else ()
+    # Whatever else is plain is kept too, in case fit() did not mark all that it set.
+    learned = {name: v for name, v in attributes if name.endswith("_") or is_storable(v)}
     saved = {"name": descriptor.name, "learned": learned}
     if type(descriptor) in CLASSES.values():
         parameters = {f.name: getattr(descriptor, f.name) for f in dataclasses.fields(descriptor)}
@@ -23,16 +27,17 @@ def save_descriptor(descriptor: Any, shape: tuple[int, ...]) -> dict[str, Any]:
 
 
 def restore_descriptors(
-    saved: Sequence[Mapping[str, Any]], given: Sequence[Any], shape: tuple[int, ...]
+    saved: Sequence[Mapping[str, Any]], given: Any, shape: tuple[int, ...]
 ) -> list[Any]:
     """Undo `save_descriptor`, taking a user's descriptors from `given` by name."""
+    given = given if isinstance(given, list | tuple) else [given]
     objects = [load_object(item) if isinstance(item, str) else item for item in given]
     supplied = {getattr(item, "name", None): item for item in objects}
     restored = []
     for entry in saved:
         name = entry["name"]
         if "parameters" in entry:
-            if name not in CLASSES or CLASSES[name].version != entry["version"]:
+            if name not in CLASSES or CLASSES[name].version < entry["version"]:
                 raise InputError(f"The model's {name} comes from a newer ddlearn. Upgrade ddlearn.")
             descriptor = CLASSES[name](**entry["parameters"])
         elif name in supplied:

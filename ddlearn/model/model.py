@@ -1,7 +1,7 @@
 """The model that `fit` returns."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,7 +80,8 @@ class Model:
             Files and arrays are prepared as in training, and judged on this machine. If the model
             was trained on compiled clips, a video is judged by nine clips cut in the same way.
         client : distributed.Client, optional
-            Where a DL-PEGASOS model fresh from `fit` compares `Clips` with its training store.
+            Its workers decode the files that they can see. For a DL-PEGASOS model fresh from
+            `fit`, they also compare `Clips` with the training store.
 
         Returns
         -------
@@ -91,7 +92,11 @@ class Model:
             if isinstance(inputs, Clips):
                 return self._judge_store(inputs, runner)
             entries = self._intake.entries(inputs)
-            rows = runner.map("predict", self._judge_entry, entries, unit="items", on_driver=True)
+            if entries and runner.sees([entry.path for entry in entries]):
+                prepared = runner.map("decode", self._intake.prepare, entries, unit="items")
+                rows: Iterator[np.ndarray] = map(self._judge, entries, prepared)
+            else:
+                rows = runner.map("predict", self._judge, entries, unit="items", on_driver=True)
             return np.array(list(rows)).reshape(len(entries), len(self.classes))
 
     def neighbors(self, item: Any, *, n: int = 5) -> pd.DataFrame:
@@ -194,14 +199,14 @@ class Model:
             raise InputError(f"Only a model of the method {method} has {what}.")
         return self._fitted
 
-    def _prepare(self, entry: Entry) -> list[np.ndarray]:
-        clips = self._intake.prepare(entry)
+    def _prepare(self, entry: Entry, clips: list[np.ndarray] | None = None) -> list[np.ndarray]:
+        clips = clips or self._intake.prepare(entry)
         for descriptor in self.descriptors:
             check_clip(descriptor, clips[0].shape, entry.id)
         return clips
 
-    def _judge_entry(self, entry: Entry) -> np.ndarray:
-        return self._fitted.predict_proba(self._prepare(entry)).mean(axis=0)
+    def _judge(self, entry: Entry, clips: list[np.ndarray] | None = None) -> np.ndarray:
+        return self._fitted.predict_proba(self._prepare(entry, clips)).mean(axis=0)
 
     def _judge_store(self, clips: Clips, runner: Runner) -> np.ndarray:
         self._intake.check_size(clips.frame_shape, clips.url)
@@ -233,7 +238,7 @@ class Model:
         return table[table["id"] != without].head(n).reset_index(drop=True)
 
 
-def load_model(path: str | os.PathLike[str], *, descriptors: Sequence[Any] = ()) -> Model:
+def load_model(path: str | os.PathLike[str], *, descriptors: Any = ()) -> Model:
     """Read a model file. It runs no code from the file.
 
     Parameters

@@ -47,7 +47,7 @@ class Runner:
         self.monitor = job_monitor.get() or Monitor()
         self._exits = ExitStack()
         self._leases: dict[str, Lease] = {}
-        self._reached: set[str] = set()
+        self._reached: set[tuple[str, str]] = set()
         self._started = False
         # Dask forgets a task when its future goes, and the dashboard's totals would shrink.
         self._shown: list[Any] = []
@@ -94,14 +94,14 @@ class Runner:
 
     def reach(self, store: Store) -> None:
         """Check that `store` is still there, and that the workers see it."""
-        if store.id in self._reached:
+        if (store.location.url, store.id) in self._reached:
             return
         if Store.open(store.location).id != store.id:
             raise StoreError(f"{store} was replaced after it was opened. Open it again.")
         self.start()
         if self.client is not None:
             cluster.check_store(self.client, store, ROOT_KEY)
-        self._reached.add(store.id)
+        self._reached.add((store.location.url, store.id))
 
     def hold(self, store: Store) -> Lease:
         """Take the right to write to `store`, until the call ends."""

@@ -27,11 +27,11 @@ def settle_preparation(
     return stored
 
 
-def admit(catalog: Catalog, offered: Sequence[Item], *, append: bool) -> list[int]:
-    """Give each offered item a slot, old or new, and bring its label up to date."""
+def admit(catalog: Catalog, offered: Sequence[Item], *, append: bool, relabel: bool) -> list[int]:
+    """Give each offered item a slot, old or new. With `relabel`, known ones take its label."""
     slot_of = {item.id: slot for slot, item in enumerate(catalog.items)}
     is_established = bool(catalog.slots("ready"))
-    slots, new, changed = [], [], []
+    slots, new, changed, mislabelled = [], [], [], []
     for item in offered:
         if append:
             item = _without_clash(item, catalog, slot_of)
@@ -45,7 +45,10 @@ def admit(catalog: Catalog, offered: Sequence[Item], *, append: bool) -> list[in
         elif known.fingerprint != item.fingerprint or known.state not in ("decoded", "ready"):
             catalog.items[slot_of[item.id]] = item
         else:
-            known.label = known.label if item.label is None else item.label
+            if relabel or known.label is None:
+                known.label = item.label
+            elif item.label not in (None, known.label):
+                mislabelled.append(item.id)
             known.group, known.path = item.group or known.group, item.path
         slots.append(slot_of[item.id])
     if changed:
@@ -56,6 +59,11 @@ def admit(catalog: Catalog, offered: Sequence[Item], *, append: bool) -> list[in
     if new and is_established and not append:
         raise InputError(
             f"The store lacks {name_some(new)}. Use --append to add them, or name a new store."
+        )
+    if new and mislabelled:
+        raise InputError(
+            f"The store's labels are not the folders' names (see {name_some(mislabelled)}), so "
+            "the new items need --labels too."
         )
     if len({type(item.label) for item in catalog.items if item.label is not None}) > 1:
         raise InputError("The store's labels and these must be all text or all whole numbers.")

@@ -12,6 +12,7 @@ import numpy as np
 from ddlearn.clips import Clips
 from ddlearn.descriptors.blocks import Fields, blamed_on, check_clip, describe_clip
 from ddlearn.descriptors.identity import key_of
+from ddlearn.errors import InputError
 from ddlearn.parallel import Runner
 from ddlearn.parallel.runner import send_by_value
 from ddlearn.pipeline.restoration import FrameSequence, restore_frames
@@ -33,7 +34,8 @@ def fit_descriptors(descriptors: Sequence[Any], training: Clips, runner: Runner)
         if hasattr(descriptor, "fit"):
             descriptor = copy.deepcopy(descriptor)
             with blamed_on(descriptor, "to fit"):
-                descriptor.fit(FrameSequence(training, runner))
+                returned = descriptor.fit(FrameSequence(training, runner))
+            descriptor = returned if hasattr(returned, "describe") else descriptor
         fitted.append(descriptor)
     return fitted
 
@@ -63,7 +65,14 @@ class DescriptionPlan:
     def of(cls, clips: Clips, descriptor: Any, key: str, runner: Runner) -> "DescriptionPlan":
         """Find what is missing, after laying out the arrays if there are none."""
         for length, position in zip(*np.unique(clips.lengths, return_index=True), strict=True):
-            check_clip(descriptor, (int(length), *clips.frame_shape), clips.ids[position])
+            try:
+                check_clip(descriptor, (int(length), *clips.frame_shape), clips.ids[position])
+            except InputError as error:
+                if length == clips.lengths.max():
+                    raise
+                raise InputError(
+                    f"{error} Or leave such clips out: with Clips.select, or in a new store."
+                ) from None
         runner.reach(clips.store)
         send_by_value(descriptor)
         stored = Descriptions.open(clips.store.location, key)

@@ -44,7 +44,7 @@ def ingest_listing(
         catalog, given, listing.resolve(given), append=append
     )
     offered = [Item(e.id, e.label, e.group, e.fingerprint(), e.path) for e in listing.entries]
-    slots = admission.admit(catalog, offered, append=append)
+    slots = admission.admit(catalog, offered, append=append, relabel=listing.has_given_labels)
     admission.record_listing(catalog, listing, slots)
     if not catalog.slots("decoded", "ready"):
         sample = sample or _sample(listing.entries, preparation)

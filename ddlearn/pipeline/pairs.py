@@ -82,6 +82,7 @@ def ensure_pairs(
         )
     rectangles = rectangles or [(query.slots, reference.slots)]
     runner.reach(query.store)
+    runner.reach(reference.store)
     plans = [_plan(query, reference, descriptor, rectangles, runner) for descriptor in descriptors]
     tally = Tally(sum(sum(plan.pairs) for plan in plans), sum(plan.reused for plan in plans))
     if tally.computed:

@@ -73,6 +73,7 @@ def list_source(
     if groups is not None:
         names = checked_groups(_in_order("groups", groups, listing), len(listing.entries))
         listing.entries = [replace(e, group=n) for e, n in zip(listing.entries, names, strict=True)]
+    listing.has_given_labels = labels is not None
     return listing
 
 

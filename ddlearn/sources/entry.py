@@ -113,6 +113,8 @@ class Listing:
         Named sets of labels, one per entry; None leaves an entry out.
     notes : list of str
         What the user should know, such as files that were passed over.
+    has_given_labels : bool
+        Whether the user gave the labels, rather than the folders or the data set.
     """
 
     entries: list[Entry]
@@ -120,6 +122,7 @@ class Listing:
     splits: list[tuple[list[str], list[str]]] = field(default_factory=list)
     labellings: dict[str, list[Label | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    has_given_labels: bool = False
 
     @property
     def kind(self) -> str:

@@ -52,6 +52,39 @@ def test_a_users_descriptor_comes_back_with_what_it_learned(tmp_path, toy_store)
         ddlearn.load_model(path, descriptors=[Rows()])
 
 
+class Careless(Rows):
+    """Works in place, and does not mark what it learns."""
+
+    def fit(self, clips):
+        self.scale = float(clips[0].mean())
+
+    def distance(self, query, reference):
+        query /= self.scale
+        reference /= self.scale
+        return super().distance(query, reference)
+
+
+def test_a_careless_descriptor_cannot_spoil_its_model(tmp_path, toy_store):
+    mine, (frames, labels) = Careless(), toy_clips(6, seed=5)
+    model = ddlearn.fit(toy_store, descriptors=[mine])
+    mine.name = "changed"
+    assert model.predict(frames).tolist() == [*labels]
+    model.save(tmp_path / "m.model")
+    loaded = ddlearn.load_model(tmp_path / "m.model", descriptors=Careless())
+    np.testing.assert_array_equal(loaded.predict_proba(frames), model.predict_proba(frames))
+
+
+def test_a_model_ignores_another_store_in_the_place_of_its_own(toy_store, model):
+    shutil.rmtree(toy_store.url)
+    frames, labels = toy_clips(seed=3)
+    assert model.predict(ddlearn.ingest(frames, toy_store.url)).tolist() == [*labels]
+
+
+def test_workers_decode_the_files_to_predict_on(tmp_path, model, client):
+    files = sorted((tmp_path / "clips").glob("*/?.npy"))
+    assert model.predict(files, client=client).tolist() == [file.parent.name for file in files]
+
+
 def test_a_damaged_model_is_refused_and_another_file_never_overwritten(tmp_path, model):
     path = tmp_path / "m.model"
     model.save(path)

@@ -64,6 +64,15 @@ def test_append_inherits_the_preparation_and_keeps_namesakes_apart(tmp_path):
     np.testing.assert_array_equal(clips.read("1~2"), second[0][1, :, 2:6, 2:6])
 
 
+def test_given_labels_outlast_the_folders_names(tmp_path, toy_store):
+    source, given = tmp_path / "clips", ["odd", "even"] * 15
+    ddlearn.ingest(source, toy_store.url, labels=given)
+    assert ddlearn.ingest(source, toy_store.url).labels.tolist() == given
+    write_clips(source, *toy_clips(1, seed=1), start=99)
+    with pytest.raises(InputError, match="need --labels too"):
+        ddlearn.ingest(source, toy_store.url, append=True)
+
+
 def test_a_bad_file_is_named_and_discards_nothing(tmp_path):
     source, store = write_clips(tmp_path / "clips", *toy_clips()), tmp_path / "s.zarr"
     (source / "grey" / "bad.avi").touch()
