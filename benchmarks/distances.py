@@ -1,4 +1,4 @@
-"""Time the paper's three distances on one core: ``python -m benchmarks.kernels``.
+"""Time the paper's three distances on one core: ``python -m benchmarks.distances``.
 
 Clips are crops of the videos in ``$DDLEARN_DATA/textures``. Each time is processor time, the
 least of a few runs. The libraries' results are checked against ours in the same run.
