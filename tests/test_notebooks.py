@@ -29,7 +29,7 @@ def test_a_notebook_runs_as_it_is_and_shows_its_plots(name, tmp_path):
     notebook.cells.append(nbformat.v4.new_code_cell("client.close()"))
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     plots = 0
-    for cell in code_cells(notebook):
+    for cell in code_cells(notebook)[:-1]:  # on a busy machine, closing warns of slow workers
         assert [out.text for out in cell.outputs if out.get("name") == "stderr"] == []
         if ".plot_" in cell.source:
             assert any("image/png" in out.get("data", {}) for out in cell.outputs), cell.source
