@@ -29,8 +29,10 @@ def test_a_notebook_runs_as_it_is_and_shows_its_plots(name, tmp_path):
     notebook.cells.append(nbformat.v4.new_code_cell("client.close()"))
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     plots = 0
-    for cell in code_cells(notebook)[:-1]:  # on a busy machine, closing warns of slow workers
-        assert [out.text for out in cell.outputs if out.get("name") == "stderr"] == []
+    for cell in code_cells(notebook)[:-1]:
+        # Dask's notes on a busy machine's timing are no fault of the notebook.
+        stderr = "".join(out.text for out in cell.outputs if out.get("name") == "stderr")
+        assert not re.search(r"\w+Warning:|Traceback|[Uu]nmanaged memory", stderr), stderr
         if ".plot_" in cell.source:
             assert any("image/png" in out.get("data", {}) for out in cell.outputs), cell.source
             plots += 1

@@ -96,6 +96,8 @@ class Stage:
         """Count `amount` more as done."""
         self._done += amount
         text = f"{self._name}: {self._done:,} of {self._total:,} {self._unit}"
+        if self._total == 1:
+            text = f"{self._name}: working"
         if self._done:
             rate = self._done / max(time.monotonic() - self._started, 1e-6)
             left = timedelta(seconds=round((self._total - self._done) / rate))
