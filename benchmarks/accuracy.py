@@ -1,11 +1,10 @@
 """Accuracy and cost of each descriptor and preset, on Traffic and the texture videos.
 
-    DDLEARN_DATA=... python -P benchmarks/accuracy.py FOLDER test [--dino]
+    DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER test [--dino]
     DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER development
     DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER time
 
 FOLDER keeps the stores. Choose settings by `development` alone; docs/descriptors.md has the method.
--P keeps this folder off the import path, where it can hide packages that Transformers needs.
 """
 
 import argparse

@@ -102,7 +102,7 @@ def main():
     matrices(clips, "best", 2, times, "best")
     time_neighbors(clips, "best")
     time_scheduler(times)
-    for name in ("one worker", "append", "best"):
+    for name in ("one worker", "append"):
         print(f"{name} / two workers: {times[name] / times['two workers']:.3f}")
     shutil.rmtree(folder / "work.zarr")
 
