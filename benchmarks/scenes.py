@@ -1,6 +1,6 @@
 """The joint learner's accuracy on 15 Scenes and Traffic.
 
-    DDLEARN_DATA=... python benchmarks/scenes.py FOLDER [GROUP ...]
+    DDLEARN_DATA=... python -m benchmarks.scenes FOLDER [GROUP ...]
 
 FOLDER keeps the stores and each finished run, so the same command goes on where it stopped.
 Delete it to measure again. Figures are percentages, one per split.
