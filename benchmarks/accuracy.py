@@ -1,8 +1,8 @@
 """Accuracy and cost of each descriptor and preset, on Traffic and the texture videos.
 
-    DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER test [--dino]
-    DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER development
-    DDLEARN_DATA=... python benchmarks/accuracy.py FOLDER time
+    DDLEARN_DATA=... python -m benchmarks.accuracy FOLDER test [--dino]
+    DDLEARN_DATA=... python -m benchmarks.accuracy FOLDER development
+    DDLEARN_DATA=... python -m benchmarks.accuracy FOLDER time
 
 FOLDER keeps the stores. Choose settings by `development` alone; docs/descriptors.md has the method.
 """

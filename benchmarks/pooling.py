@@ -1,11 +1,14 @@
 """A pooling pass beside its bare matrix product and plain NumPy, then on one and two workers.
 
-    DDLEARN_DATA=... python benchmarks/pooling.py
+    DDLEARN_DATA=... python -m benchmarks.pooling
 
-It pools 15 Scenes' 1,500 training images with 200 words and 30 regions. Run it on an idle machine.
+It pools 15 Scenes' 1,500 training images with 200 words and 30 regions, then times one whole split.
+Run it on an idle machine.
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +19,7 @@ from distributed import Client
 from threadpoolctl import threadpool_limits
 
 import ddlearn
-from ddlearn.descriptors import HogLbp
+from ddlearn.descriptors import HOGLBP
 from ddlearn.learn.joint.pooling import max_pool
 from ddlearn.learn.joint.regions import patch_bounds, random_regions
 from ddlearn.learn.joint.responses import pooled_responses
@@ -73,6 +76,16 @@ def on_workers(n_workers, descriptions, slots, dictionary, regions):
         return fastest(lambda: pooled_responses(shards, dictionary, regions), 5, time.perf_counter)
 
 
+def one_split(folder):
+    """Time the command line, from JPEG files to accuracy, with its fixed-dictionary baseline."""
+    source, store = Path(os.environ["DDLEARN_DATA"]) / "scenes15", Path(folder) / "whole.zarr"
+    options = ["--method", "joint", "--preset", "paper", "--splits", "train:100", "--trials", "1"]
+    started = time.perf_counter()
+    for command in (["ingest", source, store], ["evaluate", store, *options]):
+        subprocess.run([sys.executable, "-m", "ddlearn", *command, "--workers", "2"], check=True)
+    print(f"one paper split on two workers: {time.perf_counter() - started:.0f} s")
+
+
 def main():
     dask.config.set({"ddlearn.progress": False})
     rng = np.random.default_rng(0)
@@ -81,12 +94,14 @@ def main():
         source = Path(os.environ["DDLEARN_DATA"]) / "scenes15" / "train"
         clips = ddlearn.ingest(source, Path(folder) / "scenes.zarr")
         with Runner() as runner:
-            descriptions = describe(clips, HogLbp(), runner)
+            descriptions = describe(clips, HOGLBP(), runner)
         with threadpool_limits(1):
             on_one_core(descriptions.read(clips.slots[::10]), dictionary, regions)
         one, two = (on_workers(n, descriptions, clips.slots, dictionary, regions) for n in (1, 2))
     print(f"a pass over {len(clips):,} images, results on the driver:")
     print(f"one worker {one:.2f} s, two {two:.2f} s, {one / two:.2f} times as fast")
+    with tempfile.TemporaryDirectory() as folder:
+        one_split(folder)
 
 
 if __name__ == "__main__":

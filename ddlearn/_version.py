@@ -1,6 +1,8 @@
 """The version, and the build that a cluster must match."""
 
 import functools
+import hashlib
+from pathlib import Path
 
 __version__ = "0.1.0"
 

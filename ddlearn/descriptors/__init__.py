@@ -4,7 +4,7 @@ from ddlearn.descriptors.dino import Dino
 from ddlearn.descriptors.dino_patches import DinoPatches
 from ddlearn.descriptors.energy import Energy
 from ddlearn.descriptors.flow import Flow
-from ddlearn.descriptors.hog_lbp import HogLbp
+from ddlearn.descriptors.hog_lbp import HOGLBP
 from ddlearn.descriptors.jet import Jet
 from ddlearn.descriptors.lbp import LBP
 from ddlearn.descriptors.lbp_top import LBPTOP, LBPTOPParts
@@ -15,6 +15,7 @@ from ddlearn.descriptors.space_time_patches import SpaceTimePatches
 from ddlearn.descriptors.variogram import Variogram
 
 __all__ = [
+    "HOGLBP",
     "LBP",
     "LBPTOP",
     "PHOG",
@@ -23,7 +24,6 @@ __all__ = [
     "DinoPatches",
     "Energy",
     "Flow",
-    "HogLbp",
     "Jet",
     "LBPTOPParts",
     "Martin",
@@ -44,7 +44,7 @@ _BUILT_IN = (
     Flow,
     Variogram,
     Dino,
-    HogLbp,
+    HOGLBP,
     SpaceTimePatches,
     DinoPatches,
 )

@@ -22,7 +22,7 @@ NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -
 
 
 @dataclass(frozen=True, kw_only=True)
-class HogLbp:
+class HOGLBP:
     """Histograms of oriented gradients and local binary patterns, every 8 pixels.
 
     A patch gives 2 × 2 cells of 18 signed orientations and 59 uniform patterns. Both histograms

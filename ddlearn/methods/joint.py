@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ddlearn.clips import Clips
-from ddlearn.descriptors.hog_lbp import HogLbp
+from ddlearn.descriptors.hog_lbp import HOGLBP
 from ddlearn.descriptors.identity import key_of
 from ddlearn.descriptors.lookup import resolve
 from ddlearn.descriptors.space_time_patches import SpaceTimePatches
@@ -179,7 +179,7 @@ def _descriptors(
             return [SpaceTimePatches()]
         sizes = settings["patch_sizes"]
         sizes = sizes if isinstance(sizes, list | tuple) else [sizes]
-        descriptors = [HogLbp(size=size) for size in sizes]
+        descriptors = [HOGLBP(size=size) for size in sizes]
         if not descriptors:
             raise InputError("patch_sizes needs at least one size, such as 16.")
     return resolve(descriptors, with_distance=False)

@@ -20,9 +20,14 @@ def save_descriptor(descriptor: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     # Whatever else is plain is kept too, in case fit() did not mark all that it set.
     learned = {name: v for name, v in attributes if name.endswith("_") or is_storable(v)}
     saved = {"name": descriptor.name, "learned": learned}
-    if type(descriptor) in CLASSES.values():
+    kinds = {kind: name for name, kind in CLASSES.items()}
+    if type(descriptor) in kinds:
         parameters = {f.name: getattr(descriptor, f.name) for f in dataclasses.fields(descriptor)}
-        return saved | {"parameters": parameters, "version": descriptor.version}
+        return saved | {
+            "kind": kinds[type(descriptor)],
+            "parameters": parameters,
+            "version": descriptor.version,
+        }
     return saved | {"behaviour": _behaviour(descriptor, shape)}
 
 
@@ -36,10 +41,11 @@ def restore_descriptors(
     restored = []
     for entry in saved:
         name = entry["name"]
-        if "parameters" in entry:
-            if name not in CLASSES or CLASSES[name].version < entry["version"]:
+        if "kind" in entry:
+            kind = CLASSES.get(entry["kind"])
+            if kind is None or kind.version < entry["version"]:
                 raise InputError(f"The model's {name} comes from a newer ddlearn. Upgrade ddlearn.")
-            descriptor = CLASSES[name](**entry["parameters"])
+            descriptor = kind(**entry["parameters"])
         elif name in supplied:
             descriptor = copy.deepcopy(supplied[name])
         else:

@@ -5,7 +5,6 @@ held: it reloads the shard from the store and repeats whatever was attached to i
 """
 
 import queue
-import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,8 @@ import numpy as np
 from ddlearn.errors import DdlearnError
 from ddlearn.learn.joint.model import as_grids
 from ddlearn.learn.joint.shards import SHARD_BYTES, Shard, Shards
-from ddlearn.parallel.runner import Runner, _Opaque, _result_of, _Task
+from ddlearn.parallel.runner import Runner
+from ddlearn.parallel.shipping import Opaque, Task, result_of, task_keys
 from ddlearn.store import Descriptions
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ def load_shards(descriptions: Descriptions, slots: np.ndarray, name: str, runner
     if runner.client is None:
         return _ThreadShards(runner, [(shard,) for shard in runner.map("load-patches", load, jobs)])
     runner.start()
-    futures = _submit(runner, "load-patches", _Task(load), [(_Opaque(job),) for job in jobs])
+    futures = _submit(runner, "load-patches", Task(load), [(Opaque(job),) for job in jobs])
     return _WorkerShards(runner, [(future,) for future in futures])
 
 
@@ -69,7 +69,7 @@ class _WorkerShards:
             self._runner.monitor.check()
             with suppress(queue.Empty):
                 index = ended.get(timeout=0.5)
-                results[index] = _result_of(futures[index], stage)
+                results[index] = result_of(futures[index], stage)
         return [results[index] for index in range(len(futures))]
 
     def attach(self, stage: str, function: Callable[..., Any], *args: Any) -> Shards:
@@ -79,8 +79,8 @@ class _WorkerShards:
     def _start(self, stage: str, function: Callable[..., Any], args: tuple[Any, ...]) -> list[Any]:
         self._runner.monitor.check()
         # The arguments are a task of their own, so each worker receives them once.
-        (shared,) = _submit(self._runner, "send-words", _open, [(_Opaque(args),)])
-        call = partial(_call, _Task(partial(_apply, function)))
+        (shared,) = _submit(self._runner, "send-words", _open, [(Opaque(args),)])
+        call = partial(_call, Task(partial(_apply, function)))
         return _submit(self._runner, stage, call, [(shared, *part) for part in self._parts])
 
 
@@ -88,19 +88,17 @@ def _submit(
     runner: Runner, stage: str, function: Any, jobs: Sequence[tuple[Any, ...]]
 ) -> list[Any]:
     client: Any = runner.client
-    run = uuid.uuid4().hex[:12]
-    keys = [f"{stage}-0{run}-{index}" for index in range(len(jobs))]
-    return client.map(function, *zip(*jobs, strict=True), key=keys)
+    return client.map(function, *zip(*jobs, strict=True), key=task_keys(stage, len(jobs)))
 
 
-def _open(wrapped: _Opaque) -> Any:
+def _open(wrapped: Opaque) -> Any:
     return wrapped.value
 
 
-def _call(task: _Task, args: tuple[Any, ...], *part: Any) -> Any:
+def _call(task: Task, args: tuple[Any, ...], *part: Any) -> Any:
     # A task returns an error that the user can cure, so hand on that of an earlier one.
     errors = [value for value in part if isinstance(value, DdlearnError)]
-    return errors[0] if errors else task(_Opaque((*part, *args)))
+    return errors[0] if errors else task(Opaque((*part, *args)))
 
 
 def _apply(function: Callable[..., T], arguments: tuple[Any, ...]) -> T:

@@ -1,27 +1,20 @@
 """Runs stages of independent tasks, on a cluster or on local threads."""
 
 import concurrent.futures
-import functools
-import pickle
 import queue
-import sys
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Self, TypeVar
 
-import cloudpickle
 import cv2
 from dask.system import CPU_COUNT
-from dask.utils import key_split
-from distributed import Client, KilledWorker
+from distributed import Client
 from threadpoolctl import threadpool_limits
 
-from ddlearn._version import build
-from ddlearn.descriptors.identity import library_of
-from ddlearn.errors import ClusterError, DdlearnError, StoreError
+from ddlearn.errors import StoreError
 from ddlearn.parallel import cluster
 from ddlearn.parallel.progress import Monitor, Stage, job_monitor
+from ddlearn.parallel.shipping import Opaque, Task, result_of, task_keys
 from ddlearn.store import Lease, Store
 from ddlearn.store.location import ROOT_KEY
 
@@ -181,7 +174,7 @@ class Runner:
                 except queue.Empty:
                     progress.advance(0)
                     continue
-                result = _result_of(futures.pop(index), stage)
+                result = result_of(futures.pop(index), stage)
                 progress.advance(sizes[index])
                 yield index, result
 
@@ -201,12 +194,9 @@ class Runner:
     def _on_workers(self, stage: str, function: Any, items: list[Any]) -> Iterator[dict[int, Any]]:
         self.start()
         client: Any = self.client
-        # The dashboard cuts a name at a word that could be a hash.
-        name = stage if key_split(f"{stage}-0") == stage else stage.replace("-", "_")
-        run = uuid.uuid4().hex[:12]
-        keys = [f"{name}-0{run}-{index}" for index in range(len(items))]
-        task = _Task(function)
-        futures = dict(enumerate(client.map(task, [_Opaque(item) for item in items], key=keys)))
+        keys = task_keys(stage, len(items))
+        task = Task(function)
+        futures = dict(enumerate(client.map(task, [Opaque(item) for item in items], key=keys)))
         self._shown += futures.values()
         try:
             yield futures
@@ -214,63 +204,3 @@ class Runner:
             if futures and client.status == "running":
                 with suppress(OSError):
                     client.cancel(list(futures.values()))
-
-
-def send_by_value(descriptor: Any) -> None:
-    """Send the code of a descriptor from a user's own file along, since workers lack the file."""
-    for kind in type(descriptor).__mro__:
-        module = sys.modules.get(kind.__module__)
-        if module is not None and library_of(kind.__module__) is None:
-            cloudpickle.register_pickle_by_value(module)
-
-
-class _Opaque:
-    """Keeps Dask from searching an item for keys and nested tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-class _Task:
-    """A stage's function, which only the workers unpickle, and whose arguments no log shows."""
-
-    def __init__(self, function: Any) -> None:
-        self.build = build()
-        self.pickled = cloudpickle.dumps(function)
-
-    def __call__(self, item: _Opaque) -> Any:
-        try:
-            cluster.check_build(self.build, build(), "a worker that joined late")
-            return _load(self.pickled)(item.value)
-        except DdlearnError as error:  # raised again on the driver, with no traceback in any log
-            return error
-
-
-@functools.lru_cache(maxsize=2)
-def _load(pickled: bytes) -> Any:
-    try:
-        function = pickle.loads(pickled)
-    except ImportError as error:
-        raise ClusterError(f"A worker lacks a package: {error}. Install it there.") from None
-    # Dask supplies the parallelism. This comes after the imports that unpickling brings.
-    threadpool_limits(1)
-    cv2.setNumThreads(1)
-    return function
-
-
-def _result_of(future: Any, stage: str) -> Any:
-    try:
-        result = future.result()
-    except KilledWorker:
-        raise ClusterError(
-            f"Several workers died on one task of {stage}, most likely for lack of memory. Give "
-            "each worker more, then run the same command again: finished work is kept."
-        ) from None
-    except concurrent.futures.CancelledError:
-        raise ClusterError(
-            f"The cluster dropped {stage}: its scheduler was lost or restarted. Connect again and "
-            "run the same command: finished work is kept."
-        ) from None
-    if isinstance(result, DdlearnError):
-        raise result
-    return result

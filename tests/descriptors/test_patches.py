@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter
 
 from ddlearn.descriptors import _dino_model
 from ddlearn.descriptors.dino_patches import DinoPatches
-from ddlearn.descriptors.hog_lbp import HogLbp
+from ddlearn.descriptors.hog_lbp import HOGLBP
 from ddlearn.descriptors.space_time_patches import ORIENTATIONS, SPEEDS, SpaceTimePatches
 from ddlearn.errors import InputError
 from tests.naive.joint import hog_lbp_patch
@@ -17,7 +17,7 @@ def texture(height, width, blur=1.0):
 
 def test_hog_lbp_matches_a_naive_loop():
     image = texture(52, 61)  # the grid is centred, so it starts at (2, 2)
-    grid = HogLbp().describe(image[None])
+    grid = HOGLBP().describe(image[None])
     assert grid.shape == (1, 5, 6, 131)
     for row, column in [(0, 0), (2, 3), (4, 5)]:
         expected = hog_lbp_patch(image, 2 + 8 * row, 2 + 8 * column)
@@ -26,7 +26,7 @@ def test_hog_lbp_matches_a_naive_loop():
 
 @pytest.mark.parametrize("size", [16, 32, 48])
 def test_mirror_order_gives_the_mirror_images_descriptors(size):
-    descriptor, frames = HogLbp(size=size), texture(44, 60)[None]
+    descriptor, frames = HOGLBP(size=size), texture(44, 60)[None]
     permuted = descriptor.describe(frames)[:, :, ::-1][..., descriptor.mirror_order()]
     np.testing.assert_allclose(descriptor.describe(frames[..., ::-1]), permuted.astype(int), atol=1)
 
@@ -52,8 +52,8 @@ def test_a_still_clip_of_any_shape_has_one_grid_and_no_flow(shape):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: HogLbp(size=20), "multiple of 16"),
-        (lambda: HogLbp().check((1, 15, 40)), "at least 16"),
+        (lambda: HOGLBP(size=20), "multiple of 16"),
+        (lambda: HOGLBP().check((1, 15, 40)), "at least 16"),
         (lambda: SpaceTimePatches().check((1, 40, 40)), "hog_lbp"),
         (lambda: SpaceTimePatches().check((9, 8, 40)), "larger size"),
         (lambda: DinoPatches(side=100), "multiple of 14"),

@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 import ddlearn
-from ddlearn.descriptors import HogLbp
+from ddlearn.descriptors import HOGLBP
 from ddlearn.errors import InputError
 from ddlearn.learn.joint.learner import Learner
 from ddlearn.learn.joint.settings import Settings
@@ -68,7 +68,7 @@ def test_the_cluster_matches_threads_and_memory(images, client, penalty):
     np.testing.assert_allclose(
         words(on_workers), words(fit(clips, **changes)), rtol=1e-5, atol=1e-8
     )
-    grids = np.stack([HogLbp().describe(clips.read(i)) for i in range(len(clips))])
+    grids = np.stack([HOGLBP().describe(clips.read(i)) for i in range(len(clips))])
     labels = np.unique(clips.labels, return_inverse=True)[1]
     in_memory = Learner(MemoryShards.of(grids), labels, Settings.pick(SETTINGS | changes), 0).run()
     assert len(in_memory.energy) > 1

@@ -6,6 +6,10 @@ import pytest
 
 import ddlearn
 from ddlearn import InputError
+from ddlearn.descriptors import HOGLBP
+from ddlearn.descriptors.lookup import CLASSES
+from ddlearn.model.archive import read_archive, write_archive
+from ddlearn.model.descriptors import restore_descriptors, save_descriptor
 from tests.toys import Centred, Rows, toy_clips, write_clips
 
 
@@ -40,6 +44,13 @@ def test_a_saved_model_predicts_alike_with_the_store_gone(tmp_path, options):
     with zipfile.ZipFile(tmp_path / "m.model") as archive:
         for name in set(archive.namelist()) - {"model.json"}:
             assert np.load(archive.open(name), allow_pickle=False).dtype != object
+
+
+@pytest.mark.parametrize("descriptor", [*(kind() for kind in CLASSES.values()), HOGLBP(size=48)])
+def test_every_built_in_descriptor_is_restored_by_itself(tmp_path, descriptor):
+    write_archive(tmp_path / "m.model", save_descriptor(descriptor, (30, 50, 50)))
+    (restored,) = restore_descriptors([read_archive(tmp_path / "m.model")], [], (30, 50, 50))
+    assert restored == descriptor
 
 
 def test_a_users_descriptor_comes_back_with_what_it_learned(tmp_path, toy_store):
