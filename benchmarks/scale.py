@@ -48,7 +48,7 @@ def matrices(clips, preset, workers, times, name):
 def time_trials(clips, times):
     table = ddlearn.distances(clips, preset="paper").values
     train, test = np.split(np.random.default_rng(0).permutation(len(clips)), 2)
-    with timed(times, "one trial, matrices in memory"):
+    with timed(times, "a first trial, which loads the learner's kernels"):
         learner = ddlearn.DLPegasos().fit(table[np.ix_(train, train)], clips.labels[train])
         learner.predict(table[np.ix_(test, train)])
     with timed(times, "evaluate, 20 trials with baselines, from the store"):
