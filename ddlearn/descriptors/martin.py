@@ -12,7 +12,7 @@ from ddlearn.metrics import martin, martin_form
 
 _MAX_RADIUS = 0.99
 _NOISE = 1e-12  # a component with less than this share of the first one's variance is rounding
-_STRIP_VALUES = 2**21
+_STRIP_PIXELS = 256  # small strips stay in the cache, and need no fresh pages from the system
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,8 @@ class Martin:
 
 def _centred_strips(pixels: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the pixels less their mean, a few at a time: a large clip is huge as floats."""
-    step = max(1, _STRIP_VALUES // len(pixels))
-    for start in range(0, pixels.shape[1], step):
-        strip = pixels[:, start : start + step].astype(np.float64)
+    for start in range(0, pixels.shape[1], _STRIP_PIXELS):
+        strip = pixels[:, start : start + _STRIP_PIXELS].astype(np.float64)
         strip -= strip.mean(axis=0)
         yield strip
 

@@ -121,9 +121,9 @@ class ChunkedArray:
             )
         return data
 
-    def decode(self, data: bytes) -> np.ndarray:
-        """Turn what `fetch` returned into an array of the chunk's shape."""
-        values = np.empty(self.chunks, self.dtype)
+    def decode(self, data: bytes, out: np.ndarray | None = None) -> np.ndarray:
+        """Turn what `fetch` returned into an array of the chunk's shape, in `out` if given."""
+        values = np.empty(self.chunks, self.dtype) if out is None else out
         Zstd().decode(memoryview(data)[:-4], out=values)
         return values
 

@@ -141,10 +141,13 @@ class Descriptions:
             if not marks[inside, 0].all():
                 raise self._unfinished(chunk)
             rows[positions] = marks[inside, 1:]
-            is_whole = np.array_equal(inside, np.arange(self.chunk))
+            span = slice(positions[0], positions[0] + self.chunk)
+            is_whole = np.array_equal(slots[span], chunk * self.chunk + np.arange(self.chunk))
             for name, array in self.fields.items():
-                values = array.decode(stored[name])
-                fields[name][positions] = values if is_whole else values[inside]
+                if is_whole and len(positions) == self.chunk:
+                    array.decode(stored[name], out=fields[name][span])
+                else:
+                    fields[name][positions] = array.decode(stored[name])[inside]
         return Block(fields, rows).take(np.arange(len(slots)))
 
     def read(self, slots: np.ndarray) -> Any:
