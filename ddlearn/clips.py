@@ -11,7 +11,7 @@ import numpy as np
 from ddlearn.descriptors.footage import Footage
 from ddlearn.display import name_some, summary_html, summary_text
 from ddlearn.errors import InputError, StoreError
-from ddlearn.sources.labels import checked_labels
+from ddlearn.sources.labels.values import checked_labels
 from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Catalog, Item, Label, Store
 

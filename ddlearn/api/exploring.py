@@ -20,8 +20,8 @@ from ddlearn.exploration.survey import suggestions, survey
 from ddlearn.ingestion.labelling import store_labels
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
-from ddlearn.sources.labels import checked_groups, checked_labels
-from ddlearn.sources.matching import labels_for
+from ddlearn.sources.labels.matching import labels_for
+from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.viz.gallery import Gallery
 
 if TYPE_CHECKING:

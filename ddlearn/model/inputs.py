@@ -9,7 +9,7 @@ from ddlearn.clips import Clips
 from ddlearn.errors import InputError, StoreError
 from ddlearn.sources import Entry, list_source, open_entry
 from ddlearn.sources.folders import children, file_reader, is_item, walk
-from ddlearn.sources.frame_folders import IMAGE_SUFFIXES
+from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES
 from ddlearn.sources.names import some
 from ddlearn.sources.pixels import CHANNEL_COUNTS
 from ddlearn.sources.stacks import is_array

@@ -12,10 +12,10 @@ from ddlearn.errors import InputError
 from ddlearn.sources.arrays import MatFile, MemoryArray
 from ddlearn.sources.entry import Entry, Label, Listing, naming
 from ddlearn.sources.folders import children, list_folder
-from ddlearn.sources.images import ImageFile
+from ddlearn.sources.images.file import ImageFile
 from ddlearn.sources.matlab import load_variable
 from ddlearn.sources.names import some
-from ddlearn.sources.video import VideoFile
+from ddlearn.sources.video.file import VideoFile
 
 _UCLA_NAME = re.compile(r"ucladb_(?P<scene>.+)_\d+s[12](\.avi)?", re.IGNORECASE)
 _UCLA_FOLDS = 4

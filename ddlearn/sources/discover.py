@@ -13,13 +13,13 @@ from ddlearn.sources.arrays import MemoryArray, NpyFile, clip_shape
 from ddlearn.sources.datasets import list_dataset
 from ddlearn.sources.entry import Entry, Listing, naming
 from ddlearn.sources.folders import children, file_reader, is_item, list_folder
-from ddlearn.sources.frame_folders import IMAGE_SUFFIXES, FrameFolder, frame_names
-from ddlearn.sources.labels import checked_groups, checked_labels
+from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES, FrameFolder, frame_names
+from ddlearn.sources.labels.matching import apply_table, image_folders_named
+from ddlearn.sources.labels.tables import Row, Table, read_table
+from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.sources.levels import share_white_level
-from ddlearn.sources.matching import apply_table, image_folders_named
 from ddlearn.sources.names import composed, some
 from ddlearn.sources.stacks import count_items, is_array, plain_array, stack_entries
-from ddlearn.sources.tables import Row, Table, read_table
 
 
 def list_source(

@@ -8,18 +8,18 @@ from pathlib import Path
 from ddlearn.errors import InputError
 from ddlearn.sources.arrays import MatFile, NpyFile, clip_shape
 from ddlearn.sources.entry import Entry, Listing, naming
-from ddlearn.sources.frame_folders import (
+from ddlearn.sources.images.file import ANIMATED_SUFFIXES, ImageFile
+from ddlearn.sources.images.frame_folders import (
     IMAGE_SUFFIXES,
     FrameFolder,
     are_frames,
     frame_names,
     image_reader,
 )
-from ddlearn.sources.images import ANIMATED_SUFFIXES, ImageFile
+from ddlearn.sources.images.tiff import TIFF_SUFFIXES
 from ddlearn.sources.names import composed, natural_order, some
 from ddlearn.sources.reader import Reader
-from ddlearn.sources.tiff import TIFF_SUFFIXES
-from ddlearn.sources.video import VIDEO_SUFFIXES, VideoFile
+from ddlearn.sources.video.file import VIDEO_SUFFIXES, VideoFile
 
 _SUFFIXES = VIDEO_SUFFIXES | IMAGE_SUFFIXES | {".mat", ".npy"}
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "desktop.ini", "thumbs.db"}

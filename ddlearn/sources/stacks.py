@@ -7,7 +7,7 @@ import numpy as np
 from ddlearn.errors import InputError
 from ddlearn.sources.arrays import MemoryArray, clip_shape
 from ddlearn.sources.entry import Entry
-from ddlearn.sources.labels import checked_groups, checked_labels
+from ddlearn.sources.labels.values import checked_groups, checked_labels
 
 # xarray dimension names, in the order that the axes must have. Any other is the item axis.
 _AXIS_NAMES = (

@@ -3,7 +3,7 @@
 import pytest
 
 from ddlearn.errors import InputError
-from ddlearn.sources.matching import labels_for
+from ddlearn.sources.labels.matching import labels_for
 from ddlearn.tables import write_table
 
 STRETCHES = ["x/a.mp4@0s-1.5s", "x/a.mp4@1.5s-end"]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ddlearn.errors import InputError
 from ddlearn.sources import Preparation, list_source
-from ddlearn.sources.segments import lineage, segment_id
-from ddlearn.sources.tables import read_table
+from ddlearn.sources.labels.segments import lineage, segment_id
+from ddlearn.sources.labels.tables import read_table
 from tests.sources.files import ramp, write_tree, write_video
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from ddlearn.errors import InputError
 from ddlearn.sources import list_source
-from ddlearn.sources.tables import read_table
+from ddlearn.sources.labels.tables import read_table
 from ddlearn.tables import write_table
 from tests.sources.files import labels_of, write_tree
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from ddlearn.sources import Preparation, timing
-from ddlearn.sources.clock import JITTER, Clock
 from ddlearn.sources.reader import Picture, Reading
+from ddlearn.sources.video.clock import JITTER, Clock
 
 RATES = [Fraction(rate) for rate in ("1/2", "15/2", "10", "25", "30000/1001", "30", "60")]
 

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from ddlearn.errors import InputError
-from ddlearn.sources import Entry, Preparation, open_entry, video
+from ddlearn.sources import Entry, Preparation, open_entry
+from ddlearn.sources.video import file as video
 from tests.sources.files import encode, noise, ramp, scene
 
 SCENE = scene(30)

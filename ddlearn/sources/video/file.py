@@ -14,11 +14,11 @@ import numpy as np
 from av.container import InputContainer
 
 from ddlearn.errors import InputError
-from ddlearn.sources.clock import JITTER, Clock, is_steady, true_rate
 from ddlearn.sources.limits import MAX_FRAME_PIXELS, check_frame_size
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, check_file
-from ddlearn.sources.video_pixels import Painter
+from ddlearn.sources.video.clock import JITTER, Clock, is_steady, true_rate
+from ddlearn.sources.video.painter import Painter
 
 VIDEO_SUFFIXES = frozenset(
     {".3g2", ".3gp", ".264", ".265", ".asf", ".avi", ".dav", ".divx", ".dv", ".f4v", ".flv"}

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ddlearn.errors import InputError
-from ddlearn.sources.durations import times_apply
 from ddlearn.sources.entry import Listing
 from ddlearn.sources.folders import walk
-from ddlearn.sources.grids import names_a_file
+from ddlearn.sources.labels.durations import times_apply
+from ddlearn.sources.labels.grids import names_a_file
+from ddlearn.sources.labels.segments import lineage, segment_id
+from ddlearn.sources.labels.tables import Row, Table, read_table
 from ddlearn.sources.names import composed, some
-from ddlearn.sources.segments import lineage, segment_id
-from ddlearn.sources.tables import Row, Table, read_table
 
 Matches = dict[str, dict[str, Row]]  # by the id of a file, then by that of its clip
 

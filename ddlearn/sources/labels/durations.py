@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import Entry
-from ddlearn.sources.tables import Row, Table
+from ddlearn.sources.labels.tables import Row, Table
 
 
 def times_apply(videos: Sequence[tuple[Entry, list[Row]]], table: Table) -> bool:

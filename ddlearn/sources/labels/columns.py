@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from ddlearn.errors import InputError
-from ddlearn.sources.grids import Grid, names_a_file
+from ddlearn.sources.labels.grids import Grid, names_a_file
 from ddlearn.sources.names import some
 
 # The first of a column's usual headings wins. The rarer ones count only when just one is there.

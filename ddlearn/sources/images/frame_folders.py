@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.sources.images import PILLOW_SUFFIXES, ImageFile
+from ddlearn.sources.images.file import PILLOW_SUFFIXES, ImageFile
+from ddlearn.sources.images.tiff import TIFF_SUFFIXES, TiffFile
 from ddlearn.sources.levels import white_of
 from ddlearn.sources.names import some
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, digest, file_sample, spread
-from ddlearn.sources.tiff import TIFF_SUFFIXES, TiffFile
 
 IMAGE_SUFFIXES = PILLOW_SUFFIXES | TIFF_SUFFIXES
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ddlearn.errors import InputError
-from ddlearn.sources.columns import Layout, plain, words
 from ddlearn.sources.entry import naming
+from ddlearn.sources.labels.columns import Layout, plain, words
 from ddlearn.sources.names import some
 
 Segment = tuple[float, float | None]  # seconds; an end of None is the end of the video

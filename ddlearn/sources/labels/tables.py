@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ddlearn.errors import InputError
-from ddlearn.sources.columns import Layout, find_layout, unclear, words
 from ddlearn.sources.entry import naming
-from ddlearn.sources.grids import is_workbook, names_a_file, read_grids
+from ddlearn.sources.labels.columns import Layout, find_layout, unclear, words
+from ddlearn.sources.labels.grids import is_workbook, names_a_file, read_grids
+from ddlearn.sources.labels.segments import Segment, read_segments, time_columns
 from ddlearn.sources.names import composed, loosely, some
-from ddlearn.sources.segments import Segment, read_segments, time_columns
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

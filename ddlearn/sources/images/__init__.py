@@ -1,0 +1,1 @@
+"""Images, TIFF stacks and folders of frames."""

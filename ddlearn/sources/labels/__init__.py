@@ -1,0 +1,1 @@
+"""Labels, groups and times, from tables and from Python values."""
