@@ -21,6 +21,7 @@ from ddlearn.ingestion.labelling import store_labels
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
 from ddlearn.sources.labels.matching import labels_for
+from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.viz.gallery import Gallery
 
@@ -37,6 +38,9 @@ def explore(
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     skip_bad: bool = False,
     descriptors: Any = None,
@@ -55,6 +59,8 @@ def explore(
         How many. By default √(n / 2), and at most 40.
     store, labels, group_column, label_column, file_column, encoding, skip_bad : optional
         For a folder: where its store goes, and how to read it, as for `ingest`.
+    start_column, end_column, time_unit : optional
+        For a label table: as for `ingest`.
     descriptors : list or str, optional
         What "alike" means, except for duplicates. By default those of the preset "best".
     seed : int
@@ -86,6 +92,9 @@ def explore(
         group_column=group_column,
         label_column=label_column,
         file_column=file_column,
+        start_column=start_column,
+        end_column=end_column,
+        time_unit=time_unit,
         encoding=encoding,
     )
     if clusters is not None and clusters > len(clips):
@@ -131,6 +140,9 @@ def label(
     file_column: str | int | None = None,
     label_column: str | int | None = None,
     group_column: str | int | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     client: "Client | None" = None,
 ) -> Clips:
@@ -147,7 +159,7 @@ def label(
         empty cell changes nothing. In a mapping, None takes an item's label away.
     groups : mapping, optional
         Groups by id. Splits keep each group on one side.
-    file_column, label_column, group_column, encoding : optional
+    file_column, label_column, group_column, start_column, end_column, time_unit, encoding
         How to read a table, as for `ingest`.
     client : distributed.Client, optional
 
@@ -159,8 +171,9 @@ def label(
     clips = store if isinstance(store, Clips) else open_store(store)
     if labels is None and groups is None:
         raise InputError("Give labels, groups or both.")
-    columns = {"file_column": file_column, "label_column": label_column}
-    reading: Any = columns | {"group_column": group_column, "encoding": encoding}
+    reading = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     with Runner(client) as runner:
         if isinstance(labels, str | os.PathLike):
             new_labels, new_groups, metadata = _from_file(clips, labels, reading, runner)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ddlearn.api import trials as sides
-from ddlearn.api.stores import Columns, StorePath, as_clips
+from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.checks import share, whole_number
 from ddlearn.clips import Clips
 from ddlearn.compute.description import for_sizes
@@ -25,6 +25,7 @@ from ddlearn.model import Model
 from ddlearn.model.guard import Guard
 from ddlearn.model.intake import Intake
 from ddlearn.parallel import Runner
+from ddlearn.sources.labels.options import Columns
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -46,6 +47,9 @@ def evaluate(
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     skip_bad: bool = False,
     seed: int = 0,
@@ -77,6 +81,8 @@ def evaluate(
     labels, store, group_column, label_column, file_column, encoding, skip_bad : optional
         For a folder: as for `ingest`. By default the store is named after the folder, and lies
         in the current one.
+    start_column, end_column, time_unit : optional
+        For a label table: as for `ingest`.
     seed : int
     client : distributed.Client, optional
         By default Dask's current client, or else all local cores.
@@ -96,7 +102,9 @@ def evaluate(
     started = time.perf_counter()
     learner, seed = method_named(method), whole_number("seed", seed, least=0)
     resolved = resolve_settings(learner, preset, settings)
-    table = Columns(group_column, label_column, file_column, encoding)._asdict()
+    table = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     clips = as_clips(clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table)
     if test is None:
         plan = sides.within(clips, splits, trials, group_by, seed)
@@ -140,6 +148,9 @@ def fit(
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     skip_bad: bool = False,
     seed: int = 0,
@@ -161,7 +172,9 @@ def fit(
     """
     false_alarms = share("false_alarms", false_alarms)
     resolve_settings(method_named(method), preset, settings)  # before a folder is decoded
-    table = Columns(group_column, label_column, file_column, encoding)._asdict()
+    table = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     clips = as_clips(clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table)
     clips = sides.grouped(clips, group_by)
     return train(clips, method, preset, descriptors, settings, seed, client, false_alarms)

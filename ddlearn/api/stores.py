@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from ddlearn.clips import Clips
 from ddlearn.compute.inventory import Inventory, take_inventory
@@ -17,6 +17,7 @@ from ddlearn.parallel import Runner
 from ddlearn.parallel.cluster import RUN_JUPYTER_THERE
 from ddlearn.sources import Listing, Preparation, list_source
 from ddlearn.sources.cutting import Recipe
+from ddlearn.sources.labels.options import Columns
 from ddlearn.store import Location, Store
 from ddlearn.store.root import looks_like_store
 
@@ -24,15 +25,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 StorePath = str | os.PathLike[str]
-
-
-class Columns(NamedTuple):
-    """How to read a label table."""
-
-    group_column: str | None
-    label_column: str | None
-    file_column: str | None
-    encoding: str | None
 
 
 def ingest(
@@ -44,6 +36,9 @@ def ingest(
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     label_field: str | None = None,
     image_folders: str | None = None,
@@ -77,8 +72,10 @@ def ingest(
         One label per item, labels by id, or a label table. By default the folders' names.
     groups : sequence or mapping, optional
         Splits keep each group on one side.
-    group_column, label_column, file_column : str, optional
+    group_column, label_column, file_column, start_column, end_column : str, optional
         The label table's columns, by heading or by number from 1, where it is not plain.
+    time_unit : {"s", "ms", "min", "mm.ss", "hh:mm", "frames", "frames-from-1"}, optional
+        That of the table's times. "frames" count from 0. A range of frames includes its end.
     encoding : str, optional
         The label table's.
     label_field : str, optional
@@ -123,7 +120,9 @@ def ingest(
         channel=channel,
         levels=levels,
     )
-    table = Columns(group_column, label_column, file_column, encoding)._asdict()
+    table = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     how = {"label_field": label_field, "image_folders": image_folders, **table}
     location = Location(store, storage_options)
     with Runner(client) as runner:
@@ -150,6 +149,9 @@ def compile_clips(
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     skip_frames: int = 0,
     fps: float | None = None,
@@ -191,7 +193,9 @@ def compile_clips(
     preparation = Preparation(
         skip_frames, fps, frames, scale, short_side, size, crop, channel=channel, levels=levels
     )
-    table = Columns(group_column, label_column, file_column, encoding)._asdict()
+    table = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     recipe = Recipe(per_class, per_video, clip_size, candidates, time_range, choose, seed)
     location = Location(store, storage_options)
     with Runner(client) as runner:
@@ -235,7 +239,7 @@ def as_clips(
     labels: Any = None,
     skip_bad: bool = False,
     client: Client | None = None,
-    **table: str | None,
+    **table: str | int | None,
 ) -> Clips:
     """Open a store that is given by its path, or ingest a folder of footage.
 

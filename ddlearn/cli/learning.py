@@ -53,6 +53,9 @@ def evaluate(
     group_column: opt.GroupColumn = None,
     label_column: opt.LabelColumn = None,
     file_column: opt.FileColumn = None,
+    start_column: opt.StartColumn = None,
+    end_column: opt.EndColumn = None,
+    time_unit: opt.TimeUnit = None,
     encoding: opt.Encoding = None,
     skip_bad: opt.SkipBad = False,
     method: opt.Method = "pegasos",
@@ -108,6 +111,9 @@ def evaluate(
             group_column=group_column,
             label_column=label_column,
             file_column=file_column,
+            start_column=start_column,
+            end_column=end_column,
+            time_unit=time_unit,
             encoding=encoding,
         )
         unseen = None if test is None else _open(test, None)
@@ -156,6 +162,9 @@ def fit(
     group_column: opt.GroupColumn = None,
     label_column: opt.LabelColumn = None,
     file_column: opt.FileColumn = None,
+    start_column: opt.StartColumn = None,
+    end_column: opt.EndColumn = None,
+    time_unit: opt.TimeUnit = None,
     encoding: opt.Encoding = None,
     skip_bad: opt.SkipBad = False,
     method: opt.Method = "pegasos",
@@ -187,6 +196,9 @@ def fit(
             group_column=group_column,
             label_column=label_column,
             file_column=file_column,
+            start_column=start_column,
+            end_column=end_column,
+            time_unit=time_unit,
             encoding=encoding,
         )
         trained = ddlearn.fit(

@@ -49,6 +49,17 @@ GroupColumn = Annotated[
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")]
 FileColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of files.")]
+StartColumn = Annotated[
+    str | None, Option(metavar="NAME", help="The table's column of start times.")
+]
+EndColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of end times.")]
+TimeUnit = Annotated[
+    str | None,
+    Option(
+        metavar="UNIT",
+        help="Of the table's times: s, ms, min, mm.ss, hh:mm, frames (from 0) or frames-from-1.",
+    ),
+]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The table's encoding, such as cp1252.")
 ]

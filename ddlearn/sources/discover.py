@@ -32,6 +32,9 @@ def list_source(
     group_column: str | int | None = None,
     label_column: str | int | None = None,
     file_column: str | int | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
 ) -> Listing:
     """Find the items of a source, without decoding them.
@@ -49,8 +52,10 @@ def list_source(
         The field of a data set's MATLAB index that holds the label, if not ``class``.
     image_folders : {"classes", "clips"}, optional
         Whether images are items of their own, or each folder of them is one clip's frames.
-    group_column, label_column, file_column : str or int, optional
+    group_column, label_column, file_column, start_column, end_column : str or int, optional
         A column of the label table, by its heading or by its number, counted from 1.
+    time_unit : str, optional
+        That of the table's times, as for `ddlearn.ingest`.
     encoding : str, optional
         That of the label table, if it is neither Unicode nor Windows-1252.
     """
@@ -61,6 +66,9 @@ def list_source(
         group_column=group_column,
         label_column=label_column,
         file_column=file_column,
+        start_column=start_column,
+        end_column=end_column,
+        time_unit=time_unit,
         encoding=encoding,
     )
     rows = table.rows if table else None

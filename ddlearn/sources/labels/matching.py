@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import Listing
@@ -78,11 +79,7 @@ def apply_table(listing: Listing, table: Table) -> Listing:
 def labels_for(
     ids: Iterable[str],
     table: str | os.PathLike[str],
-    *,
-    group_column: str | int | None = None,
-    label_column: str | int | None = None,
-    file_column: str | int | None = None,
-    encoding: str | None = None,
+    **options: Any,
 ) -> tuple[dict[str, Row], list[str]]:
     """Find what a table says of items that are already stored.
 
@@ -94,8 +91,8 @@ def labels_for(
     ids : iterable of str
     table : path
         It may cover only some items, leave labels blank, or give only groups.
-    group_column, label_column, file_column, encoding : optional
-        As for `list_source`.
+    **options
+        Any of `Columns`.
 
     Returns
     -------
@@ -103,17 +100,10 @@ def labels_for(
         For each item that gets a label or a group; the other of the two may be empty.
     notes : list of str
     """
-    read = read_table(
-        Path(table).expanduser(),
-        file_column=file_column,
-        label_column=label_column,
-        group_column=group_column,
-        encoding=encoding,
-        need_label=False,
-    )
+    read = read_table(Path(table).expanduser(), need_label=False, **options)
     lineages = {id_: lineage(id_) for id_ in ids}
     known = dict.fromkeys(name for names in lineages.values() for name in names)
-    if file_column is None and all(_is_id(row, lineages) for row in read.rows):
+    if options.get("file_column") is None and all(_is_id(row, lineages) for row in read.rows):
         read = read._replace(rows=[row._replace(file=row.metadata["id"]) for row in read.rows])
     matches, unmatched = _match(list(known), read)
     rows: dict[str, Row] = {}

@@ -61,7 +61,9 @@ def lineage(id_: str) -> list[str]:
     return [id_] if whole == id_ else [id_, *lineage(whole)]
 
 
-def time_columns(layout: Layout, notes: list[str]) -> dict[str, TimeColumn]:
+def time_columns(
+    layout: Layout, notes: list[str], unit: str | None = None
+) -> dict[str, TimeColumn]:
     """Find the column "start", with "end" or "duration"; return nothing if there is no pair."""
     found: dict[str, list[TimeColumn]] = {edge: [] for edge in _EDGES}
     headings = {at: h for at, h in enumerate(layout.header) if at not in layout.places.values()}
@@ -69,6 +71,11 @@ def time_columns(layout: Layout, notes: list[str]) -> dict[str, TimeColumn]:
         if (match := _time_heading(heading)) and _holds_times(layout, at):
             edge = next(edge for edge in _EDGES if match[edge])
             found[edge].append(TimeColumn(at, match["after"] or match["before"] or ""))
+    found |= {edge: [TimeColumn(at, "")] for edge, at in layout.places.items() if edge in _EDGES}
+    if unit is not None:
+        if unit not in _UNITS:
+            raise InputError(f"--time-unit must be s, ms or min, not {unit!r}")
+        found = {edge: [it._replace(unit=unit) for it in found[edge]] for edge in found}
     if not found["start"] or not (found["end"] or found["duration"]):
         first = layout.body[0][1]
         unused = [

@@ -63,6 +63,9 @@ def read_table(
     file_column: str | int | None = None,
     label_column: str | int | None = None,
     group_column: str | int | None = None,
+    start_column: str | int | None = None,
+    end_column: str | int | None = None,
+    time_unit: str | None = None,
     encoding: str | None = None,
     need_label: bool = True,
 ) -> Table:
@@ -71,6 +74,7 @@ def read_table(
     Without ``need_label``, labels may be blank, and groups will do instead of them.
     """
     given = {"file": file_column, "label": label_column, "group": group_column}
+    given |= {"start": start_column, "end": end_column}
     named = {role: composed(str(name).strip()) for role, name in given.items() if name is not None}
     notes: list[str] = []
     with naming(path):
@@ -82,7 +86,7 @@ def read_table(
         if need_label and "label" not in layout.places:
             raise InputError(unclear(first, named))
         layout = _squared(layout)
-        times = time_columns(layout, notes)
+        times = time_columns(layout, notes, time_unit)
         used = [at for role, at in layout.places.items() if role != "group" or role not in named]
         others = _other_columns(layout, [*used, *(column.at for column in times.values())])
         rows = list(_rows(layout, read_segments(layout, times, notes), others, need_label))
