@@ -1,3 +1,4 @@
+import io
 import json
 import sys
 from pathlib import Path
@@ -153,3 +154,14 @@ def test_tables_show_missing_labels_and_whole_numbers_as_they_are():
     table = pd.DataFrame({"label": pd.Series([2, None], dtype=object), "distance": [0.5, 1.0]})
     assert table_text(table).split() == ["label", "distance", "2", "0.500", "-", "1.000"]
     assert table_text(table[:0]) == "Nothing to list."
+
+
+def test_a_console_that_lacks_a_character_gets_its_escape(monkeypatch, toy_store):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1251")
+    monkeypatch.setattr(sys, "stdout", console)
+    monkeypatch.setattr(sys, "argv", ["ddlearn", "info", str(toy_store.store.location.url)])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    console.seek(0)
+    assert not stop.value.code
+    assert r"\xd7" in console.read()

@@ -1,5 +1,6 @@
 """The command line. Results go to stdout; progress and messages go to stderr."""
 
+import io
 import sys
 
 import typer
@@ -51,6 +52,8 @@ def _root(
 def main() -> None:
     """Run a command, and turn what the user can cure into a message."""
     sys.path.append("")  # module:object descriptors may lie in the current folder
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack "×", or a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="ddlearn")
     except DdlearnError as error:

@@ -14,6 +14,7 @@ import numpy as np
 from ddlearn._version import __version__
 from ddlearn.errors import InputError
 from ddlearn.methods.deferred import Deferred
+from ddlearn.npy import read_member
 from ddlearn.tables import replacing
 
 FORMAT = 2
@@ -114,8 +115,8 @@ def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
 
 
 def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
-    with blamed_on_file(archive.filename), archive.open(f"arrays/{number}.npy") as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+    with blamed_on_file(archive.filename):
+        return read_member(archive, f"arrays/{number}.npy")
 
 
 def _decode(value: Any, archive: zipfile.ZipFile) -> Any:

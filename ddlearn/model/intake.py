@@ -13,10 +13,10 @@ from ddlearn.clips import Clips
 from ddlearn.descriptors.footage import Footage
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
+from ddlearn.limits import MAX_CLIP_BYTES, MAX_CLIP_FRAMES
 from ddlearn.sources import Entry, Preparation
 from ddlearn.sources.cutting import Recipe, cut_windows, score_video
 from ddlearn.sources.entry import Frame
-from ddlearn.sources.limits import MAX_CLIP_BYTES, MAX_CLIP_FRAMES
 
 # A model of cut clips judges a whole video by this many clips, cut as its own were.
 _CLIPS_PER_VIDEO = 9

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ddlearn.errors import InputError
+from ddlearn.limits import MAX_CLIP_BYTES, check_frame_size
+from ddlearn.npy import map_array
 from ddlearn.sources.levels import white_of
-from ddlearn.sources.limits import MAX_CLIP_BYTES, check_frame_size
 from ddlearn.sources.matlab import list_variables, load_variable
 from ddlearn.sources.names import some
 from ddlearn.sources.pixels import CHANNEL_COUNTS, is_deep, one_channel, picture_of
@@ -109,7 +110,7 @@ class NpyFile(ArrayReader):
         """Map the file into memory."""
         check_file(self.path)
         try:
-            array = np.lib.format.open_memmap(self.path, mode="r")
+            array = map_array(self.path)
         except ValueError as error:
             raise InputError(
                 "is damaged or is not an array of numbers; write it again with numpy.save"

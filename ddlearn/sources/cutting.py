@@ -14,8 +14,8 @@ import numpy as np
 
 from ddlearn.checks import whole_number, whole_numbers
 from ddlearn.errors import InputError
+from ddlearn.limits import check_clip_size
 from ddlearn.sources.entry import Entry
-from ddlearn.sources.limits import check_clip_size
 from ddlearn.sources.preparation import Preparation
 
 _PAPER_PER_CLASS = 100

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.errors import InputError
+from ddlearn.limits import check_clip_size
 from ddlearn.sources import timing
 from ddlearn.sources.levels import choose_levels
-from ddlearn.sources.limits import check_clip_size
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, digest
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ddlearn.checks import positive_number, whole_number, whole_numbers
 from ddlearn.errors import InputError
-from ddlearn.sources.limits import check_frame_size
+from ddlearn.limits import check_frame_size
 
 WORKING_SIDE = 112
 

@@ -9,8 +9,9 @@ import pytest
 import scipy.io
 from PIL import Image
 
+from ddlearn import limits
 from ddlearn.errors import InputError
-from ddlearn.sources import Preparation, limits, open_entry
+from ddlearn.sources import Preparation, open_entry
 from tests.sources.files import noise, ramp, write_image, write_video
 
 CLIP = noise(12, 16, 24)

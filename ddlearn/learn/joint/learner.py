@@ -5,6 +5,7 @@ the exact hinge, has fallen.
 """
 
 import io
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -20,6 +21,7 @@ from ddlearn.learn.joint.settings import Settings
 from ddlearn.learn.joint.shards import Shard, Shards, in_order
 from ddlearn.learn.joint.spread_step import spread, spread_gradient
 from ddlearn.learn.joint.start import learning_basis, sample_descriptors, starting_words
+from ddlearn.npy import read_member
 
 FIRST_STEP = 0.1  # as a share of the dictionary's norm; a rejected round halves it
 LEAST_STEP = FIRST_STEP / 10
@@ -51,8 +53,9 @@ class Progress:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         """Undo `to_bytes`."""
-        with np.load(io.BytesIO(data)) as arrays:
-            values: dict[str, Any] = {n: v if v.ndim else v.item() for n, v in arrays.items()}
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            arrays = {n.removesuffix(".npy"): read_member(archive, n) for n in archive.namelist()}
+        values: dict[str, Any] = {n: v if v.ndim else v.item() for n, v in arrays.items()}
         return cls(**values)
 
 

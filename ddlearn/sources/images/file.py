@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.sources.limits import MAX_FRAME_PIXELS, check_frame_size
+from ddlearn.limits import MAX_FRAME_PIXELS, check_frame_size
 from ddlearn.sources.pixels import picture_of
 from ddlearn.sources.reader import (
     Picture,

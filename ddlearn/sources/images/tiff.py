@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ddlearn.errors import InputError
+from ddlearn.limits import check_frame_size
 from ddlearn.sources.images.file import ONLY_FIRST, opened_image, upright_pixels
 from ddlearn.sources.levels import white_of
-from ddlearn.sources.limits import check_frame_size
 from ddlearn.sources.pixels import FIRST_CHANNEL, Turn, check_channel, is_deep, picture_of
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, check_file, spread

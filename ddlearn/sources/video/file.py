@@ -14,7 +14,7 @@ import numpy as np
 from av.container import InputContainer
 
 from ddlearn.errors import InputError
-from ddlearn.sources.limits import MAX_FRAME_PIXELS, check_frame_size
+from ddlearn.limits import MAX_FRAME_PIXELS, check_frame_size
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, check_file
 from ddlearn.sources.video.clock import JITTER, Clock, is_steady, true_rate

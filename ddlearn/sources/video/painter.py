@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
+from ddlearn.limits import check_frame_size
 from ddlearn.sources import pixels
-from ddlearn.sources.limits import check_frame_size
 from ddlearn.sources.pixels import Turn
 from ddlearn.sources.reader import Drawn, Reading, Size
 
