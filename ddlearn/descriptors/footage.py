@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ddlearn.descriptors.stills import Stills
 from ddlearn.descriptors.traits import Traits
 
 _NEAR_ENOUGH = 1.05
@@ -20,11 +21,14 @@ class Footage:
     times : ndarray, shape (time,), optional
         In seconds.
     colour : ndarray of uint8, shape (time, height, width, 3), optional
+    stills : tuple of bytes, optional
+        See `ddlearn.descriptors.stills`.
     """
 
     frames: np.ndarray
     times: np.ndarray | None = None
     colour: np.ndarray | None = None
+    stills: Stills | None = None
     _views: dict[tuple[bool, float | None], np.ndarray] = field(default_factory=dict, repr=False)
 
     def seen_by(self, traits: Traits) -> np.ndarray:

@@ -45,7 +45,11 @@ def is_deep(dtype: np.dtype) -> bool:
 
 def picture_of(pixels: np.ndarray, reading: Reading, white: float = 1.0) -> Picture:
     """Wrap a frame that is already an array; see `draw`."""
-    return Picture(partial(draw, pixels, reading, white), (pixels.shape[0], pixels.shape[1]))
+    return Picture(
+        partial(draw, pixels, reading, white),
+        (pixels.shape[0], pixels.shape[1]),
+        in_colour=partial(in_colour, pixels, reading, white),
+    )
 
 
 def draw(pixels: np.ndarray, reading: Reading, white: float, size: Size) -> Drawn:
@@ -74,6 +78,14 @@ def draw(pixels: np.ndarray, reading: Reading, white: float, size: Size) -> Draw
     if not preparation.colour:
         return grey, None
     return grey, np.dstack([grey] * 3) if levels.ndim == 2 else resize(levels, size)
+
+
+def in_colour(pixels: np.ndarray, reading: Reading, white: float, size: Size) -> np.ndarray:
+    """Convert one frame to uint8 RGB, or to grey if it has one channel; see `draw`."""
+    levels = _to_levels(one_channel(pixels, reading.preparation.channel), reading, white)
+    if levels.shape[2:] == (4,):
+        levels = _over_white(levels[..., :3], levels[..., 3:])
+    return resize(np.ascontiguousarray(levels), size)
 
 
 def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:

@@ -15,7 +15,13 @@ from ddlearn.limits import check_frame_size
 WORKING_SIDE = 112
 
 _CROP_FORM = "Y,X,H,W or center:HxW, such as 12,32,48,48"
-_ADDED_LATER = {"working_side": None, "colour": False, "channel": None, "levels": None}
+_ADDED_LATER = {
+    "working_side": None,
+    "colour": False,
+    "channel": None,
+    "levels": None,
+    "stills": False,
+}
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Preparation:
     levels : (float, float) or "LOW:HIGH", optional
         The values that become black and white, where pixels have more than 8 bits. A third part,
         "integers" or "floats", leaves the other kind as it is.
+    stills : bool
+        Whether to take a few larger frames in colour; see `ddlearn.descriptors.stills`.
     """
 
     skip_frames: int = 0
@@ -63,6 +71,7 @@ class Preparation:
     colour: bool = False
     channel: int | None = None
     levels: Any = None
+    stills: bool = False
 
     def __post_init__(self) -> None:
         checks: dict[str, Any] = {
@@ -126,9 +135,12 @@ class Preparation:
 
     def cropped(self, frame: np.ndarray) -> np.ndarray:
         """Return the part to keep of a resized frame of shape (height, width[, 3])."""
-        return frame if self.crop is None else frame[self._crop_slices(*frame.shape[:2])]
+        return frame if self.crop is None else frame[self.crop_box(*frame.shape[:2])]
 
-    def _crop_slices(self, height: int, width: int) -> tuple[slice, slice]:
+    def crop_box(self, height: int, width: int) -> tuple[slice, slice]:
+        """Return the rows and columns to keep of a resized frame."""
+        if self.crop is None:
+            return slice(0, height), slice(0, width)
         if isinstance(self.crop, str):
             rows, columns = _parse_size("crop", self.crop.removeprefix("center:"))
             top, left = (height - rows) // 2, (width - columns) // 2
@@ -157,6 +169,8 @@ def as_flags(settings: Mapping[str, Any]) -> str:
             value = ":".join([f"{value[0]:.10g}", f"{value[1]:.10g}", *value[2:]])
         if isinstance(value, list):
             value = ("x" if name == "size" else ",").join(map(str, value))
+        if name == "stills":  # every new store has them, with no flag
+            continue
         if value is True:
             flags.append(flag)
         elif value or (name == "channel" and value is not None):

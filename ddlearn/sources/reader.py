@@ -26,6 +26,7 @@ class Picture(NamedTuple):
     size: Size  # as displayed
     time: float | None = None
     duration: float = 0.0  # matters only for the last; the others last until the next
+    in_colour: Callable[[Size], np.ndarray] | None = None  # RGB, or grey if the source has no more
 
 
 @dataclass

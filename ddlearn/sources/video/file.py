@@ -118,11 +118,11 @@ class _Decoding:
         )
 
     def pictures(self) -> Iterator[Picture]:
-        draw, size = self.painter.draw, self.painter.size
+        draw, in_colour, size = self.painter.draw, self.painter.in_colour, self.painter.size
         time = duration = 0.0
         for frame in self.frames:
             time, duration = self.clock.tell(self._stamp(frame), frame.duration * self.tick)
-            yield Picture(partial(draw, frame), size, time, duration)
+            yield Picture(partial(draw, frame), size, time, duration, partial(in_colour, frame))
         # Some headers count from the first frame, and some from timestamp 0.
         reached = time + duration + max(self.clock.origin or 0, 0)
         if reached + _MISSING_FRAMES / (self.reading.rate or 1) < self.promised_seconds():

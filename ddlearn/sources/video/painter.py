@@ -77,6 +77,12 @@ class Painter:
             shown = cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY)
         return pixels.draw(self._turn.apply(shown), self._reading, 1, size)
 
+    def in_colour(self, frame: av.VideoFrame, size: Size) -> np.ndarray:
+        """Return a frame in RGB, or in grey if only one channel is read."""
+        if self.deep_format or self._reading.preparation.channel is not None:
+            return self.draw(frame, size)[0]
+        return self._shrunk(frame, "rgb24", size)
+
     def array(self, frame: av.VideoFrame, name: str, **colours: int) -> np.ndarray:
         """Return a frame's pixels in the format ``name``."""
         convert = self._converters[name].reformat
