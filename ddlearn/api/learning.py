@@ -22,8 +22,8 @@ from ddlearn.methods.protocol import Setup
 from ddlearn.methods.registry import FROZEN_PRESETS, method_named, resolve_settings
 from ddlearn.methods.trials import run_trials
 from ddlearn.model import Model
-from ddlearn.model.guard import Guard
-from ddlearn.model.intake import Intake
+from ddlearn.model.novelty import NoveltyCheck
+from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.parallel import Runner
 from ddlearn.sources.labels.options import Columns
 
@@ -205,14 +205,14 @@ def train(
         for note in (*notes, *resized):
             runner.say(note)
         predictor = learner.fit(clips, Setup(resolved, chosen, runner, seed).fitted_on(clips))
-        own, guard = predictor.descriptors, None
+        own, novelty = predictor.descriptors, None
         if false_alarms is not None:
             try:
-                guard = Guard.fit(clips, own, runner, false_alarms=false_alarms, seed=seed)
+                novelty = NoveltyCheck.fit(clips, own, runner, false_alarms=false_alarms, seed=seed)
             except StoreError as error:  # a store that is busy or read-only can still train
                 runner.say(f"Warning: this model will flag nothing as unknown. {error}")
-    intake = Intake.of(clips, own, frozen=preset in FROZEN_PRESETS)
-    return Model(method, _shown(preset, resolved, chosen, seed), intake, predictor, guard)
+    preprocessing = Preprocessing.of(clips, own, frozen=preset in FROZEN_PRESETS)
+    return Model(method, _shown(preset, resolved, chosen, seed), preprocessing, predictor, novelty)
 
 
 def _shown(preset: str, settings: Any, descriptors: list[Any], seed: int) -> dict[str, Any]:

@@ -32,7 +32,7 @@ from ddlearn.methods.pegasos import Pegasos
 from ddlearn.methods.registry import resolve_settings
 from ddlearn.model import Model
 from ddlearn.model.answers import neighbor_table
-from ddlearn.model.intake import Intake
+from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.parallel import Runner
 from ddlearn.parallel.lazy import lazy_distances, lazy_rows
 from ddlearn.sources import open_entry
@@ -228,7 +228,9 @@ def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner
     if isinstance(item, Clips):
         clip = item.footage(0)
     else:
-        clip = next(Intake.of(clips, descriptors, frozen=False).clips_of(open_entry(item), []))
+        clip = next(
+            Preprocessing.of(clips, descriptors, frozen=False).clips_of(open_entry(item), [])
+        )
     measure = partial(_measure, descriptors, describe_clips(descriptors, [clip], "the clip"))
     stored = describe(clips, descriptors, runner)
     raw = map_blocks("nearest-neighbors", measure, stored, clips.slots, runner)

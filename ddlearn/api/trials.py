@@ -11,7 +11,7 @@ from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.splits import Splits, make_splits, on_both_sides
 from ddlearn.methods.protocol import Sides
-from ddlearn.model.intake import typical_rate
+from ddlearn.model.preprocessing import typical_rate
 from ddlearn.parallel import Runner
 
 _SEARCHED_FOR_COPIES = 2000

@@ -44,22 +44,22 @@ def predict(
     loaded = _load(model, descriptors)
     with working_on(scheduler, workers, wait):
         judge = loaded._judge(false_alarms)
-        found = loaded._verdicts(files, judge, whole=whole, skip_bad=skip_bad, client=None)
-    found = [verdict for verdict in found if not verdict.problem]
+        found = loaded._predictions(files, judge, whole=whole, skip_bad=skip_bad, client=None)
+    found = [prediction for prediction in found if not prediction.problem]
     if not found:
         raise InputError("None of the inputs could be judged.")
-    rows = [answers.row(verdict, loaded.classes) for verdict in found]
+    rows = [answers.row(prediction, loaded.classes) for prediction in found]
     if output:
         write_table(rows, output)
     records, lines = [], []
-    for verdict, row in zip(found, rows, strict=True):
-        scores = dict(zip(loaded.classes.tolist(), verdict.probabilities.tolist(), strict=True))
+    for prediction, row in zip(found, rows, strict=True):
+        scores = dict(zip(loaded.classes.tolist(), prediction.probabilities.tolist(), strict=True))
         records.append({name: row[name] for name in answers.LEADING} | {"scores": scores})
         cells = [as_text(row["file"]), as_text(row["label"]), rounded(row["confidence"], 2)]
         # A script that reads the lines can count on three fields.
         lines.append("\t".join(cells + ["unknown"] * (row["unknown"] and sys.stdout.isatty())))
         if neighbors:
-            table = loaded._neighbors(loaded._opening(verdict), neighbors)
+            table = loaded._neighbors(loaded._opening(prediction), neighbors)
             records[-1]["neighbors"] = table.to_dict("records")
             lines.append(table_text(table))
     if unknown := [row["file"] for row in rows if row["unknown"]]:

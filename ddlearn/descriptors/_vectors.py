@@ -24,12 +24,12 @@ class VectorDescriptor:
         return descriptions.reshape(len(descriptions), -1).astype(np.float32)
 
 
-def roots(counts: np.ndarray, doubt: float = 1e-9) -> np.ndarray:
+def roots(counts: np.ndarray, epsilon: float = 1e-9) -> np.ndarray:
     """Return the square roots of each row's shares, whose Euclidean distance is Hellinger's.
 
-    `doubt` is added to the total, so that a histogram of next to nothing is next to zero.
+    `epsilon` is added to the total, so that a histogram of next to nothing is next to zero.
     """
-    return np.sqrt(counts / (counts.sum(axis=-1, keepdims=True) + doubt)).astype(np.float32)
+    return np.sqrt(counts / (counts.sum(axis=-1, keepdims=True) + epsilon)).astype(np.float32)
 
 
 def octave(sizes: np.ndarray, least: float, n_bins: int) -> np.ndarray:

@@ -38,7 +38,7 @@ class Change(VectorDescriptor):
         votes = np.zeros((SCALES, N_SHAPES))
         for part in stretches(frames, 3):
             votes += [_votes(with_interior(volume)) for volume in octaves(part.fine, SCALES)]
-        return roots(votes, doubt=2 * _FULL_VOTE)
+        return roots(votes, epsilon=2 * _FULL_VOTE)
 
 
 def _votes(volume: np.ndarray) -> np.ndarray:

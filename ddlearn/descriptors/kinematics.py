@@ -34,7 +34,7 @@ class Kinematics(VectorDescriptor):
     def describe(self, frames: np.ndarray) -> np.ndarray:
         """Turn uint8 frames (time, height, width) into roots of shares (2, 192)."""
         votes = np.sum([_votes(part.coarse) for part in stretches(frames, 3)], axis=0)
-        return roots(votes, doubt=4 * _FULL_VOTE)
+        return roots(votes, epsilon=4 * _FULL_VOTE)
 
 
 def _votes(frames: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _MOST_PICTURES = 12
 _FRAMES_SHOWN = 4
 
 
-class Footage(Protocol):
+class FrameSource(Protocol):
     """Where pictures come from."""
 
     def read(self, item: Any, /) -> np.ndarray:
@@ -61,7 +61,7 @@ def html(result: Findings, figures: Sequence[str]) -> str:
     return summary_html("In detail", {}, tables | {"Trials": _trials(result)}, figures=figures)
 
 
-def footage(result: Findings, frames: Any, pictures: Footage | None) -> str:
+def footage(result: Findings, frames: Any, pictures: FrameSource | None) -> str:
     """Return the report's pictures. The parameters are those of `Result.report`."""
     if pictures is not None and not hasattr(pictures, "read"):
         raise InputError("A result holds no frames. Give the clips that it tested: pictures=clips.")
@@ -83,7 +83,7 @@ def footage(result: Findings, frames: Any, pictures: Footage | None) -> str:
     )
 
 
-def _shown(result: Findings, pictures: Footage) -> list[str]:
+def _shown(result: Findings, pictures: FrameSource) -> list[str]:
     return [
         _strip(
             pictures.read(mistake.id),

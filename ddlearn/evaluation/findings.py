@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ddlearn.display import as_json
-from ddlearn.evaluation.heldout import ClassScore, HeldOut, Pooled
+from ddlearn.evaluation.heldout import ClassScore, HeldOut, PooledScores
 from ddlearn.evaluation.scores import Score
 from ddlearn.evaluation.trial import Trial, Wording
 
@@ -88,7 +88,7 @@ class Findings:
         return np.bincount(table.truth * n + table.predicted, minlength=n * n).reshape(n, n)
 
     @property
-    def pooled(self) -> Pooled:
+    def pooled(self) -> PooledScores:
         """Accuracy, balanced accuracy, AUC and calibration error over all held-out answers."""
         return self.held_out.pooled
 

@@ -14,7 +14,7 @@ from ddlearn.evaluation.scores import score
 _CONFIDENCE_BINS = 10
 
 
-class Pooled(NamedTuple):
+class PooledScores(NamedTuple):
     """Figures over all held-out answers, with 95% intervals. ``interval`` is the accuracy's."""
 
     accuracy: float
@@ -97,7 +97,7 @@ class HeldOut:
         return Resampling(self.units)
 
     @cached_property
-    def pooled(self) -> Pooled:
+    def pooled(self) -> PooledScores:
         """The figures over all rows. The AUC is the mean over classes, each against the rest."""
         accuracy, balanced = score(self.truth, self.predicted)
         auc = auc_interval = error = None
@@ -109,7 +109,7 @@ class HeldOut:
             auc_interval = self.resampling.around(auc, draws, self.balancing)
         if (bins := self.reliability()) is not None:
             error = float(np.average(abs(bins.confidence - bins.accuracy), weights=bins.counts))
-        return Pooled(
+        return PooledScores(
             accuracy,
             self.resampling.interval(self.right),
             balanced,

@@ -139,7 +139,7 @@ class Result(Findings):
         *,
         frames: Mapping[Any, np.ndarray] | bool | None = None,
         distances: Any = None,
-        pictures: details.Footage | None = None,
+        pictures: details.FrameSource | None = None,
     ) -> None:
         """Write one HTML page that needs no other file and no network.
 

@@ -1,1 +1,1 @@
-"""What a store's features say with few labels or none: copies, clusters, outliers, doubts."""
+"""What a store's features say with few labels or none: copies, clusters, outliers, errors."""

@@ -10,10 +10,10 @@ from ddlearn.clips import Clips
 from ddlearn.compute.description import describe
 from ddlearn.compute.features import ensure_features
 from ddlearn.exploration import structure
-from ddlearn.exploration.doubts import doubt
 from ddlearn.exploration.duplicates import compare_fingerprints
 from ddlearn.exploration.embedding import embed
 from ddlearn.exploration.fingerprint import Fingerprint
+from ddlearn.exploration.label_errors import find_label_errors
 from ddlearn.exploration.nearest import nearest
 from ddlearn.exploration.result import Exploration
 from ddlearn.exploration.suggestions import worth_labelling
@@ -48,7 +48,7 @@ def survey(
             "oddness": structure.oddness(neighbors, distances),
         }
     )
-    doubted, suggested, margins = doubt(points, codes)
+    doubted, suggested, margins = find_label_errors(points, codes)
     doubtful = _rows(items, doubted, "id", "label")
     faulty = np.flatnonzero(pd.notna(faults))
     oddest = np.argsort(-items["oddness"].to_numpy(), kind="stable")[:_OUTLIERS]

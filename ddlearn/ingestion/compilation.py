@@ -13,8 +13,8 @@ from ddlearn.ingestion.decoding import Decoded, Place
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, Listing, Preparation
 from ddlearn.sources.cutting import (
+    Candidate,
     Recipe,
-    Window,
     choose_windows,
     cut_windows,
     score_video,
@@ -74,12 +74,12 @@ def compile_listing(
         catalog, offered, append=append, relabel=listing.has_given_labels, say=runner.say
     )
     wanted = decoding.slots_to_decode(store, catalog, slots, runner)
-    cuts: dict[str | None, list[tuple[Place, Window]]] = {}
+    cuts: dict[str | None, list[tuple[Place, Candidate]]] = {}
     for slot, item in zip(slots, offered, strict=True):
         if slot in wanted and item.window:
             start, top, left = item.window
             cuts.setdefault(item.video, []).append(
-                (Place.of(catalog, slot), Window(start, top, left, 0))
+                (Place.of(catalog, slot), Candidate(start, top, left, 0))
             )
     work = [(video, cuts[video.id]) for video in videos if video.id in cuts]
     cut = partial(_cut, store.frames(catalog), preparation, recipe)
@@ -98,7 +98,7 @@ def _scores(
     runner: Runner,
     *,
     on_driver: bool,
-) -> list[list[Window] | str]:
+) -> list[list[Candidate] | str]:
     """Return each video's candidates, or what is wrong with it. The store keeps the candidates."""
     drawing = replace(recipe, per_class=None, per_video=None)
     names = [
@@ -109,7 +109,9 @@ def _scores(
         for video in videos
     ]
     saved = [store.record(name) for name in names]
-    scored: list[list[Window] | str] = [[Window(*row) for row in rows or ()] for rows in saved]
+    scored: list[list[Candidate] | str] = [
+        [Candidate(*row) for row in rows or ()] for rows in saved
+    ]
     missing = [index for index, rows in enumerate(saved) if rows is None]
     for position, found in runner.as_completed(
         "score-motion",
@@ -124,7 +126,7 @@ def _scores(
     return scored
 
 
-def _score(preparation: Preparation, recipe: Recipe, video: Entry) -> list[Window] | str:
+def _score(preparation: Preparation, recipe: Recipe, video: Entry) -> list[Candidate] | str:
     try:
         return score_video(video, preparation, recipe)
     except InputError as error:
@@ -135,7 +137,7 @@ def _cut(
     target: Frames,
     preparation: Preparation,
     recipe: Recipe,
-    work: tuple[Entry, list[tuple[Place, Window]]],
+    work: tuple[Entry, list[tuple[Place, Candidate]]],
 ) -> list[Decoded]:
     video, clips = work
     fps = preparation.rate_after(video.frame_rate())

@@ -14,7 +14,7 @@ from ddlearn.errors import DdlearnError, StoreError
 from ddlearn.ingestion.decoding import Place
 from ddlearn.parallel import Runner
 from ddlearn.sources import Preparation, open_entry
-from ddlearn.sources.cutting import Recipe, Window, cut_windows
+from ddlearn.sources.cutting import Candidate, Recipe, cut_windows
 from ddlearn.store import LostChunkError
 
 
@@ -28,7 +28,7 @@ def restore_frames(clips: Clips, slot: int, runner: Runner) -> None:
         entry = replace(open_entry(item.path), segment=segment)
         if item.window and catalog.recipe:
             start, top, left = item.window
-            recipe, window = Recipe.from_dict(catalog.recipe), Window(start, top, left, 0)
+            recipe, window = Recipe.from_dict(catalog.recipe), Candidate(start, top, left, 0)
             clip = Footage(next(cut_windows(entry, preparation, recipe, [window]))[1])
         else:
             read = entry.read(preparation)

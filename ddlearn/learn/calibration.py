@@ -58,8 +58,8 @@ class Calibration:
         gaps = np.where(scored, scores, 0)
         if (spread := -gaps.min(axis=1).mean()) == 0:
             return cls()
-        doubt = 1 / (len(scores) + 2)
-        targets = np.where(true, 1 - doubt, doubt * scored / (scored.sum(axis=1)[:, None] - 1))
+        epsilon = 1 / (len(scores) + 2)
+        targets = np.where(true, 1 - epsilon, epsilon * scored / (scored.sum(axis=1)[:, None] - 1))
 
         # The loss is convex in 1 / temperature, so the sign of its slope steers a bisection.
         low, high = spread / _RANGE, spread * _RANGE

@@ -2,7 +2,7 @@
 
 Each descriptor gives the distance to the nearest training item. Its logarithm is set against
 those of the training items, each measured to the nearest item of another group, as a clip from a
-new camera would be. The mean over descriptors is the item's strangeness.
+new camera would be. The mean over descriptors is the item's novelty.
 """
 
 from __future__ import annotations
@@ -20,14 +20,14 @@ from ddlearn.errors import InputError
 _MOST_REFERENCES = 512
 # Squared distances below this share of a descriptor's variance are rounding error.
 _LEAST_DISTANCE = 1e-4
-# A few items can agree closely by chance, which must not make every other one strange.
+# A few items can agree closely by chance, which must not make every other one novel.
 _LEAST_SPREAD = 0.1
 # In spreads. A perfect match by one descriptor, as of two still scenes, must not hush the others.
 _MOST_REASSURING = -2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Familiarity:
+class NoveltyModel:
     """A sample of a training set, and how strange its own items look from other groups.
 
     Attributes
@@ -39,7 +39,7 @@ class Familiarity:
     floors, centres, spreads : ndarray, shape (n_descriptors,)
         The least squared distance that counts, and the usual value and spread of its logarithm.
     usual : ndarray, shape (n_items,)
-        Evenly spaced quantiles of the training items' strangeness.
+        Evenly spaced quantiles of the training items' novelty.
     false_alarms : float
         The share of items from new groups of the same kind that should be flagged.
     """
@@ -62,7 +62,7 @@ class Familiarity:
         *,
         false_alarms: float = 0.05,
         seed: int = 0,
-    ) -> Familiarity:
+    ) -> NoveltyModel:
         """Learn what is usual.
 
         Parameters
@@ -79,7 +79,7 @@ class Familiarity:
 
         Returns
         -------
-        Familiarity
+        NoveltyModel
         """
         if len(features) < 2:
             raise InputError("Telling what footage is usual takes at least two items.")
@@ -100,7 +100,7 @@ class Familiarity:
 
     @property
     def threshold(self) -> float:
-        """The strangeness above which an item is unknown."""
+        """The novelty above which an item is unknown."""
         if self.false_alarms == 0:
             return np.inf
         # A new item exceeds the k-th largest of n like it with probability k / (n + 1).
@@ -110,11 +110,11 @@ class Familiarity:
         # There are too few items for so low a rate, so go on along an exponential tail.
         return float(self.usual[-1] - max(self.usual.std(), 1) * np.log(rank))
 
-    def with_false_alarms(self, false_alarms: float) -> Familiarity:
+    def with_false_alarms(self, false_alarms: float) -> NoveltyModel:
         """Return a copy with another rate of false alarms. A rate of 0 flags nothing."""
         return replace(self, false_alarms=share("false_alarms", false_alarms))
 
-    def strangeness(self, features: np.ndarray) -> np.ndarray:
+    def novelty(self, features: np.ndarray) -> np.ndarray:
         """Map features (n, n_features) to (n,): about 0 for a usual item, and more for others."""
         centred = np.asarray(features, dtype=np.float32) - self.mean
         distances = np.maximum(_nearest(centred, self.references, self.widths), self.floors)
@@ -122,14 +122,14 @@ class Familiarity:
 
     def unknown(self, features: np.ndarray) -> np.ndarray:
         """Flag the rows of features (n, n_features) that are unlike the training set: (n,)."""
-        return self.strangeness(features) > self.threshold
+        return self.novelty(features) > self.threshold
 
     def get_state(self) -> dict[str, Any]:
         """Return plain arrays and numbers, from which `from_state` makes the same object."""
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Familiarity:
+    def from_state(cls, state: Mapping[str, Any]) -> NoveltyModel:
         """Undo `get_state`. Arrays that disagree in shape are refused."""
         found = cls(**state).with_false_alarms(state["false_alarms"])
         per_descriptor = (found.widths, found.floors, found.centres, found.spreads)

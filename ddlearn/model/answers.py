@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ddlearn.model.judging import Verdict
+from ddlearn.model.prediction import Prediction
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,11 +19,11 @@ def columns(classes: np.ndarray) -> list[str]:
     return [*LEADING, *(f"p_{label}" for label in classes)]
 
 
-def row(verdict: Verdict, classes: np.ndarray) -> dict[str, Any]:
+def row(prediction: Prediction, classes: np.ndarray) -> dict[str, Any]:
     """Return one row of a table of predictions."""
-    scores = verdict.probabilities.tolist()
+    scores = prediction.probabilities.tolist()
     best = int(np.argmax(scores))
-    values = [verdict.id, classes.tolist()[best], scores[best], verdict.unknown, *scores]
+    values = [prediction.id, classes.tolist()[best], scores[best], prediction.unknown, *scores]
     return dict(zip(columns(classes), values, strict=True))
 
 

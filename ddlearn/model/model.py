@@ -15,13 +15,13 @@ from ddlearn.descriptors.blocks import describe_clips
 from ddlearn.descriptors.footage import Footage
 from ddlearn.display import as_json, name_some, summary_html, summary_text
 from ddlearn.errors import InputError
-from ddlearn.evaluation.events import Event, find_events
+from ddlearn.events.merging import Event, find_events
 from ddlearn.methods.protocol import Predictor, Weighted, Worded
 from ddlearn.model import answers, saving
-from ddlearn.model.guard import Guard
 from ddlearn.model.inputs import Unreadable, list_inputs
-from ddlearn.model.intake import Intake
-from ddlearn.model.judging import Judge, Verdict, verdicts
+from ddlearn.model.novelty import NoveltyCheck
+from ddlearn.model.prediction import ClipScorer, Prediction, predictions
+from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.model.scanning import Scan
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, open_entry
@@ -53,13 +53,13 @@ class Model:
         self,
         method: str,
         settings: Mapping[str, Any],
-        intake: Intake,
+        preprocessing: Preprocessing,
         predictor: Predictor,
-        guard: Guard | None = None,
+        novelty: NoveltyCheck | None = None,
     ) -> None:
         self.method = method
         self.settings = as_json(settings)
-        self._intake, self._predictor, self._guard = intake, predictor, guard
+        self._preprocessing, self._predictor, self._novelty = preprocessing, predictor, novelty
 
     @property
     def classes(self) -> np.ndarray:
@@ -90,8 +90,8 @@ class Model:
         self, inputs: Any, *, whole: bool = False, client: Client | None = None
     ) -> np.ndarray:
         """Return each class's probability, shape (n, n_classes). See `predict_table`."""
-        judge = Judge(self.descriptors, self._predictor.scorer(), None)
-        found = self._verdicts(inputs, judge, whole=whole, skip_bad=False, client=client)
+        judge = ClipScorer(self.descriptors, self._predictor.scorer(), None)
+        found = self._predictions(inputs, judge, whole=whole, skip_bad=False, client=client)
         return np.array([v.probabilities for v in found]).reshape(len(found), len(self.classes))
 
     def predict_table(
@@ -130,7 +130,7 @@ class Model:
         import pandas as pd
 
         judge = self._judge(false_alarms)
-        found = self._verdicts(inputs, judge, whole=whole, skip_bad=skip_bad, client=client)
+        found = self._predictions(inputs, judge, whole=whole, skip_bad=skip_bad, client=client)
         rows = [answers.row(v, self.classes) for v in found if not v.problem]
         table = pd.DataFrame(rows, columns=answers.columns(self.classes))
         table.attrs["skipped"] = {v.id: v.problem for v in found if v.problem}
@@ -176,7 +176,10 @@ class Model:
             prepared video; "seconds" is its start in the file.
         """
         scan = Scan.of(
-            open_entry(video), self._intake, stride, slides=not self._intake.whole_frames
+            open_entry(video),
+            self._preprocessing,
+            stride,
+            slides=not self._preprocessing.whole_frames,
         )
         with Runner(client) as runner:
             layers = list(scan.layers(self._judge(false_alarms), runner))
@@ -217,9 +220,9 @@ class Model:
 
         scan = Scan.of(
             open_entry(video),
-            self._intake,
+            self._preprocessing,
             stride,
-            slides=bool(self._intake.recipe),
+            slides=bool(self._preprocessing.recipe),
             for_events=True,
         )
         with Runner(client) as runner:
@@ -262,7 +265,9 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file, which needs no store and holds no pickle."""
-        saving.write(path, self.method, self.settings, self._intake, self._predictor, self._guard)
+        saving.write(
+            path, self.method, self.settings, self._preprocessing, self._predictor, self._novelty
+        )
 
     def __repr__(self) -> str:
         return summary_text(*self._summary())
@@ -271,11 +276,11 @@ class Model:
         return summary_html(*self._summary())
 
     def _summary(self) -> tuple[str, dict[str, Any]]:
-        shape = " × ".join(map(str, self._intake.shape)) + " (time, height, width)"
+        shape = " × ".join(map(str, self._preprocessing.shape)) + " (time, height, width)"
         return f"Model of {len(self.classes)} classes, method {self.method}", {
             "classes": name_some(self.classes.tolist(), limit=20),
-            "input": f"any size; typically {shape}" if self._intake.any_size else shape,
-            "preparation": as_flags(self._intake.preparation.to_dict()),
+            "input": f"any size; typically {shape}" if self._preprocessing.any_size else shape,
+            "preparation": as_flags(self._preprocessing.preparation.to_dict()),
             **self._predictor.facts(),
             "settings": self.settings,
         }
@@ -290,32 +295,32 @@ class Model:
             raise InputError(f"Only a model of the method joint has {what}.")
         return self._predictor
 
-    def _judge(self, false_alarms: float | None) -> Judge:
-        guard = self._guard
+    def _judge(self, false_alarms: float | None) -> ClipScorer:
+        novelty = self._novelty
         if false_alarms is not None:
-            if guard is None:
+            if novelty is None:
                 raise InputError("This model flags nothing, as none from 0.1 does. Fit it again.")
-            guard = guard.at_rate(false_alarms)
-        extra = guard.extra if guard else []
-        return Judge([*self.descriptors, *extra], self._predictor.scorer(), guard)
+            novelty = novelty.at_rate(false_alarms)
+        extra = novelty.extra if novelty else []
+        return ClipScorer([*self.descriptors, *extra], self._predictor.scorer(), novelty)
 
-    def _verdicts(
-        self, inputs: Any, judge: Judge, *, whole: bool, skip_bad: bool, client: Client | None
-    ) -> list[Verdict]:
+    def _predictions(
+        self, inputs: Any, judge: ClipScorer, *, whole: bool, skip_bad: bool, client: Client | None
+    ) -> list[Prediction]:
         notes: list[str] = []
-        listed = list_inputs(inputs, of_images=self._intake.shape[0] == 1, notes=notes)
+        listed = list_inputs(inputs, of_images=self._preprocessing.shape[0] == 1, notes=notes)
         if not skip_bad:  # a mistyped name is refused before the long work
             listed = [one for one in listed if isinstance(one, Unreadable)] or listed
         found, concerned = [], defaultdict(list)
         with Runner(client) as runner:
-            for verdict in verdicts(listed, judge, self._intake, runner, whole=whole):
-                if verdict.problem and not skip_bad:
-                    raise InputError(verdict.problem)
-                if verdict.problem:
-                    runner.say(f"Skipped {verdict.problem}")
-                for note in verdict.notes:
-                    concerned[note].append(verdict.id)
-                found.append(verdict)
+            for prediction in predictions(listed, judge, self._preprocessing, runner, whole=whole):
+                if prediction.problem and not skip_bad:
+                    raise InputError(prediction.problem)
+                if prediction.problem:
+                    runner.say(f"Skipped {prediction.problem}")
+                for note in prediction.notes:
+                    concerned[note].append(prediction.id)
+                found.append(prediction)
             notes += [f"Warning: {name_some(ids, limit=3)}: {x}" for x, ids in concerned.items()]
             for note in notes:
                 runner.say(note)
@@ -323,19 +328,19 @@ class Model:
 
     def _openings(self, inputs: Any) -> Iterator[Footage]:
         """Yield the first clip of each input."""
-        for one in list_inputs(inputs, of_images=self._intake.shape[0] == 1, notes=[]):
+        for one in list_inputs(inputs, of_images=self._preprocessing.shape[0] == 1, notes=[]):
             if isinstance(one, Unreadable):
                 raise InputError(one.problem)
             if isinstance(one, Clips):
                 yield from map(one.footage, range(len(one)))
             else:
-                yield next(self._intake.clips_of(one, []))
+                yield next(self._preprocessing.clips_of(one, []))
 
-    def _opening(self, verdict: Verdict) -> Footage:
-        if isinstance(verdict.source, Entry):
-            return next(self._intake.clips_of(verdict.source, []))
-        assert isinstance(verdict.source, Clips)
-        return verdict.source.footage(verdict.id)
+    def _opening(self, prediction: Prediction) -> Footage:
+        if isinstance(prediction.source, Entry):
+            return next(self._preprocessing.clips_of(prediction.source, []))
+        assert isinstance(prediction.source, Clips)
+        return prediction.source.footage(prediction.id)
 
     def _neighbors(self, clip: Footage, n: int, without: str | None = None) -> pd.DataFrame:
         predictor, n = self._weighted("neighbours"), whole_number("n", n)

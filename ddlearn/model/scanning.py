@@ -11,10 +11,10 @@ from ddlearn.checks import whole_numbers
 from ddlearn.descriptors.footage import Footage
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
-from ddlearn.evaluation.events import Window
-from ddlearn.evaluation.shots import shots
-from ddlearn.model.intake import Intake, windows
-from ddlearn.model.judging import Judge
+from ddlearn.events.merging import Window
+from ddlearn.events.shots import shots
+from ddlearn.model.prediction import ClipScorer
+from ddlearn.model.preprocessing import Preprocessing, windows
 from ddlearn.parallel import Runner
 from ddlearn.parallel.threads import count_cores
 from ddlearn.sources import Entry
@@ -37,7 +37,7 @@ class Layer(NamedTuple):
         In seconds, or in frames if the video has no times.
     tops, lefts : list of int
     rows : ndarray, shape (tops, lefts, n_classes + 1)
-        As from `Judge`.
+        As from `ClipScorer`.
     """
 
     first: int
@@ -58,7 +58,7 @@ class Scan:
     """The window and its steps, each (time, height, width), for one video."""
 
     entry: Entry
-    intake: Intake
+    preprocessing: Preprocessing
     rate: float | None
     window: tuple[int, ...]
     steps: tuple[int, ...]
@@ -67,21 +67,29 @@ class Scan:
 
     @classmethod
     def of(
-        cls, entry: Entry, intake: Intake, stride: Any, *, slides: bool, for_events: bool = False
+        cls,
+        entry: Entry,
+        preprocessing: Preprocessing,
+        stride: Any,
+        *,
+        slides: bool,
+        for_events: bool = False,
     ) -> "Scan":
         """Plan a scan. Unless it `slides` over the frame, frames are prepared as for `predict`.
 
         Windows `for_events` span no cut and, without a `stride`, overlap by half.
         """
         rate = entry.frame_rate()
-        window = (intake.window_length(rate), *intake.shape[1:])
+        window = (preprocessing.window_length(rate), *preprocessing.shape[1:])
         form = "N or TxHxW (frames, rows, columns)"
         usual = (max(window[0] // (2 if for_events else 1), 1), *window[1:])
         steps = usual if stride is None else whole_numbers("stride", stride, count=3, form=form)
-        prepared_rate = intake.preparation.rate_after(rate)
-        return cls(entry, intake, prepared_rate, window, steps, slides, heeds_cuts=for_events)
+        prepared_rate = preprocessing.preparation.rate_after(rate)
+        return cls(
+            entry, preprocessing, prepared_rate, window, steps, slides, heeds_cuts=for_events
+        )
 
-    def layers(self, judge: Judge, runner: Runner) -> Iterator[Layer]:
+    def layers(self, judge: ClipScorer, runner: Runner) -> Iterator[Layer]:
         """Judge the video from start to end, holding a few windows at a time."""
         if runner.client:
             judge.prepare_to_travel()
@@ -113,9 +121,9 @@ class Scan:
         }
         return xr.Dataset(variables, coords, attrs={"window": self.window, "stride": self.steps})
 
-    def _slabs(self, judge: Judge, notes: list[str]) -> Iterator[tuple[Layer, Footage]]:
-        crop = None if self.slides else self.intake.preparation.crop
-        preparation = replace(self.intake.preparation, frames=None, crop=crop)
+    def _slabs(self, judge: ClipScorer, notes: list[str]) -> Iterator[tuple[Layer, Footage]]:
+        crop = None if self.slides else self.preprocessing.preparation.crop
+        preparation = replace(self.preprocessing.preparation, frames=None, crop=crop)
         # Spare threads decode ahead while this one shrinks frames, so no core waits.
         threads = min(2 * count_cores(), _MOST_DECODERS)
         frames = self.entry.timed(preparation, threads=threads, notes=notes)
@@ -129,7 +137,7 @@ class Scan:
         )
         for first, slab in slabs:
             length, *size = slab.frames.shape
-            if length < shortest and self.intake.seconds is None:
+            if length < shortest and self.preprocessing.seconds is None:
                 raise InputError(
                     f"{self.entry.id}: has {length} frames once prepared, and the model's window "
                     f"has {self.window[0]}. Use predict."
@@ -138,14 +146,14 @@ class Scan:
             if slab.times is not None and self.rate:
                 start, end = slab.times[0], slab.times[-1] + 1 / self.rate
             layer = Layer(first, float(start), float(end), *self._corners(size), np.empty(0))
-            yield layer, self.intake.timed_alike(slab)
+            yield layer, self.preprocessing.timed_alike(slab)
 
     def _corners(self, size: list[int]) -> tuple[list[int], list[int]]:
         if not self.slides:
-            self.intake.check_size(size, self.entry.id)
+            self.preprocessing.check_size(size, self.entry.id)
             return [0], [0]
         room = np.subtract(size, self.window[1:]).tolist()
-        if min(room) < 0 and not self.intake.any_size:
+        if min(room) < 0 and not self.preprocessing.any_size:
             raise InputError(
                 "{}: its frames are {} × {} once prepared, smaller than the model's window of "
                 "{} × {}. Give a larger video.".format(self.entry.id, *size, *self.window[1:])
@@ -154,7 +162,7 @@ class Scan:
 
 
 def _judge_layer(
-    judge: Judge, name: str, size: tuple[int, ...] | None, job: tuple[Layer, Footage]
+    judge: ClipScorer, name: str, size: tuple[int, ...] | None, job: tuple[Layer, Footage]
 ) -> Layer:
     layer, slab = job
     height, width = size or slab.frames.shape[1:]

@@ -88,7 +88,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Window:
+class Candidate:
     """A clip's place in the prepared video, and its mean flow energy (0 if chosen at random)."""
 
     start: int
@@ -97,12 +97,12 @@ class Window:
     score: float
 
 
-def window_id(entry: Entry, window: Window) -> str:
+def window_id(entry: Entry, window: Candidate) -> str:
     """Name a clip by its video and position, such as ``fire/a.avi@t120y40x64``."""
     return f"{entry.id}@t{window.start}y{window.top}x{window.left}"
 
 
-def score_video(entry: Entry, preparation: Preparation, recipe: Recipe) -> list[Window]:
+def score_video(entry: Entry, preparation: Preparation, recipe: Recipe) -> list[Candidate]:
     """Draw one video's candidates and score them, holding two frames at a time.
 
     The draw depends on the seed, the video's id and the time range, not on the other videos.
@@ -127,14 +127,14 @@ def score_video(entry: Entry, preparation: Preparation, recipe: Recipe) -> list[
     if recipe.choose == "motion":
         scores = _motion_scores(itertools.chain([opening], frames), corners, recipe.clip_size)
     return [
-        Window(start, top, left, score)
+        Candidate(start, top, left, score)
         for (start, top, left), score in zip(corners.tolist(), scores.tolist(), strict=True)
     ]
 
 
 def choose_windows(
-    entries: Sequence[Entry], candidates: Sequence[Sequence[Window]], recipe: Recipe
-) -> list[list[Window]]:
+    entries: Sequence[Entry], candidates: Sequence[Sequence[Candidate]], recipe: Recipe
+) -> list[list[Candidate]]:
     """Return the windows to keep from each video, in order of position.
 
     The videos of a class take turns to give their best remaining candidate. When the last turn
@@ -146,7 +146,7 @@ def choose_windows(
             pools[entry.id if recipe.per_video else entry.label].append(video)
     quota = recipe.per_video or recipe.per_class or 0
     tie_breaks = np.random.default_rng(recipe.seed).permutation(len(entries))
-    chosen: list[list[Window]] = [[] for _ in entries]
+    chosen: list[list[Candidate]] = [[] for _ in entries]
     for name, videos in pools.items():
         offers = [
             ((turn, -window.score, tie_breaks[video]), video, window)
@@ -165,7 +165,7 @@ def choose_windows(
 
 
 def cut_windows(
-    entry: Entry, preparation: Preparation, recipe: Recipe, windows: Sequence[Window]
+    entry: Entry, preparation: Preparation, recipe: Recipe, windows: Sequence[Candidate]
 ) -> Iterator[tuple[int, np.ndarray]]:
     """Yield each window's position in ``windows`` and its frames, as the video reaches its end."""
     length, height, width = recipe.clip_size

@@ -8,7 +8,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 import ddlearn
 from ddlearn.compute.features import ensure_features
-from ddlearn.exploration import doubts, structure
+from ddlearn.exploration import label_errors, structure
 from ddlearn.exploration.embedding import embed
 from ddlearn.exploration.fingerprint import likeness
 from ddlearn.exploration.nearest import nearest
@@ -101,7 +101,7 @@ def test_left_out_scores_equal_fitting_again_without_each_point(dimensions):
         for rest in ~np.eye(15, dtype=bool)
     ]
     np.testing.assert_allclose(
-        doubts.left_out_scores(points, np.eye(3)[codes], 0.1), naive, atol=1e-6
+        label_errors.left_out_scores(points, np.eye(3)[codes], 0.1), naive, atol=1e-6
     )
 
 
@@ -132,7 +132,7 @@ def test_alike_outliers_do_not_hide_each_other_and_a_heap_of_copies_upsets_nothi
 def test_doubt_falls_on_swapped_labels_and_not_on_the_only_clip_of_a_class():
     points, codes = blobs(20, 20, 20, 1)
     codes[[3, 25]], codes[40:45] = [1, 2], -1
-    positions, suggested, _ = doubts.doubt(points, codes)
+    positions, suggested, _ = label_errors.find_label_errors(points, codes)
     assert dict(zip(positions, suggested, strict=True)) == {3: 0, 25: 1}
 
 

@@ -9,8 +9,8 @@ import pytest
 from ddlearn.errors import InputError
 from ddlearn.sources import Preparation, cutting, open_entry
 from ddlearn.sources.cutting import (
+    Candidate,
     Recipe,
-    Window,
     choose_windows,
     cut_windows,
     flow_energy,
@@ -65,7 +65,7 @@ def test_cut_clips_are_the_slices_that_their_windows_name(tmp_path):
     slices = [video[2 + w.start :, w.top :, w.left :][:6, :16, :20] for w in windows]
     np.testing.assert_array_equal([clips[position] for position in range(200)], slices)
     with pytest.raises(InputError, match="shorter than when it was scored"):
-        list(cut_windows(entry, skipping, SMALL, [Window(25, 0, 0, 0)]))
+        list(cut_windows(entry, skipping, SMALL, [Candidate(25, 0, 0, 0)]))
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_class_is_shared_evenly_among_its_videos(frames):
         replace(open_entry(frames, name=name), label=name[0]) for name in ["a1", "a2", "a3", "b"]
     ]
     scores = [range(100, 110), range(10), [5], range(10)]
-    candidates = [[Window(n, 0, 0, score) for n, score in enumerate(each)] for each in scores]
+    candidates = [[Candidate(n, 0, 0, score) for n, score in enumerate(each)] for each in scores]
     kept = choose_windows(entries, candidates, Recipe(per_class=6))
     assert [[window.score for window in windows] for windows in kept] == [
         [107, 108, 109],

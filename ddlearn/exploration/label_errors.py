@@ -5,7 +5,9 @@ import numpy as np
 _PENALTIES = (1, 0.3, 0.1, 0.03, 0.01)
 
 
-def doubt(points: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def find_label_errors(
+    points: np.ndarray, codes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Find the labelled clips that the other labelled clips would put in another class.
 
     `codes` holds each clip's class from 0, or -1 if it has no label. A class's only clip

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ddlearn
-from ddlearn.evaluation.shots import shots
+from ddlearn.events.shots import shots
 from ddlearn.sources import Frame
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ddlearn.errors import InputError
-from ddlearn.evaluation.events import Event, Window, find_events
+from ddlearn.events.merging import Event, Window, find_events
 from ddlearn.tables import write_table
 from ddlearn.viz.timeline import plot_timeline
 

@@ -10,7 +10,7 @@ from ddlearn.clips import Clips
 from ddlearn.compute.features import ensure_features
 from ddlearn.descriptors.blocks import Block, features_of
 from ddlearn.descriptors.traits import traits_of
-from ddlearn.learn.novelty import Familiarity
+from ddlearn.learn.novelty import NoveltyModel
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
 
@@ -18,7 +18,7 @@ _SAMPLE = 2000
 
 
 @dataclass(frozen=True)
-class Guard:
+class NoveltyCheck:
     """Looks at the features of a model's own descriptors or, if none has any, of `extra` ones.
 
     Attributes
@@ -27,7 +27,7 @@ class Guard:
         Positions among the model's descriptors followed by `extra`.
     """
 
-    familiarity: Familiarity
+    model: NoveltyModel
     watched: list[int]
     extra: list[Any]
 
@@ -41,16 +41,16 @@ class Guard:
         watched = {i: d for i, d in enumerate([*own, *extra]) if traits_of(d).has_features}
         sample = clips[np.sort(np.random.default_rng(seed).permutation(len(clips))[:_SAMPLE])]
         features = ensure_features(sample, list(watched.values()), runner)
-        familiarity = Familiarity.fit(
+        model = NoveltyModel.fit(
             features.take(), features.widths, sample.groups, false_alarms=false_alarms, seed=seed
         )
-        return cls(familiarity, list(watched), extra)
+        return cls(model, list(watched), extra)
 
     def at_rate(self, false_alarms: float) -> Self:
-        """Return a guard that flags another share of ordinary footage."""
-        return replace(self, familiarity=self.familiarity.with_false_alarms(false_alarms))
+        """Return a check that flags another share of ordinary footage."""
+        return replace(self, model=self.model.with_false_alarms(false_alarms))
 
     def unknown(self, descriptors: Sequence[Any], blocks: Sequence[Block]) -> np.ndarray:
         """Flag clips (n,), given the blocks of the model's descriptors and then of `extra`."""
         parts = [features_of(descriptors[index], blocks[index]) for index in self.watched]
-        return self.familiarity.unknown(np.hstack(parts))
+        return self.model.unknown(np.hstack(parts))

@@ -25,7 +25,7 @@ _LEEWAY = 1.25
 
 
 @dataclass(frozen=True)
-class Intake:
+class Preprocessing:
     """How a model's training clips were made.
 
     Attributes
@@ -56,7 +56,7 @@ class Intake:
 
     @classmethod
     def of(cls, clips: Clips, descriptors: Sequence[Any], *, frozen: bool) -> Self:
-        """Return the intake of a store. With `frozen`, clips of one size are taken as in 0.1."""
+        """Work it out from a store. With `frozen`, clips of one size are taken as in 0.1."""
         middle = np.argsort(clips.lengths, kind="stable")[len(clips) // 2]
         shape = (int(clips.lengths[middle]), *clips.sizes[middle].tolist())
         plain = cls.from_dict(
