@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import re
-import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -14,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ddlearn._atomic import atomic_path
 from ddlearn.errors import InputError
 
 # Text that already starts with apostrophes gets one more, so that the guard can be undone.
@@ -52,14 +52,11 @@ def check_table_path(path: str | PathLike[str]) -> Path:
 def replacing(path: str | PathLike[str]) -> Iterator[Path]:
     """Yield a new path to write to, which takes the place of ``path`` if the block ends well."""
     target = check_output_path(path).resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
     try:
-        yield partial
-        partial.replace(target)
+        with atomic_path(target) as partial:
+            yield partial
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_table(

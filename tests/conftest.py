@@ -23,6 +23,15 @@ def cluster():
         yield running
 
 
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """A real S3 server. Give its `options` as storage_options, with a URL in s3://lab."""
+    from tests.processes import s3_server
+
+    with s3_server(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
 @pytest.fixture
 def client(cluster):
     from distributed import Client

@@ -1,6 +1,7 @@
 """Servers on loopback, for the length of a test."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -8,12 +9,17 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
+import pytest
 import yaml
 from distributed.security import Security
 
 DEPLOY = Path(__file__).parents[1] / "deploy"
+KEY, SECRET = "dummy", "not-a-real-secret"
+NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 
 
 def free_ports(count):
@@ -60,6 +66,37 @@ def wait_for_port(port, seconds=60):
                 return
         time.sleep(0.1)
     raise TimeoutError(f"nothing listens on port {port}")
+
+
+@contextmanager
+def s3_server(folder):
+    """Run SeaweedFS, with a bucket named lab."""
+    import s3fs
+
+    weed = shutil.which("weed")
+    if weed is None:
+        pytest.skip("needs SeaweedFS: put weed on the PATH")
+    ports = free_ports(8)
+    names = [
+        f"{part}.port{rpc}" for rpc in ("", ".grpc") for part in ["s3", "master", "volume", "filer"]
+    ]
+    command = [
+        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+        *("-filer", "-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"),
+        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100"),
+        *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
+    ]
+    with running(command, log=folder / "log", **NO_METADATA, **CREDENTIALS) as process:
+        wait_for_port(ports[0])
+        options = {
+            "key": KEY,
+            "secret": SECRET,
+            "endpoint_url": f"http://127.0.0.1:{ports[0]}",
+            "client_kwargs": {"region_name": "us-east-1"},
+        }
+        files = s3fs.S3FileSystem(**options)
+        files.mkdir("lab")
+        yield SimpleNamespace(options=options, files=files, process=process)
 
 
 def make_certificates(folder):

@@ -243,6 +243,8 @@ class Runner:
         """Wait for a task to end, and meanwhile stay responsive."""
         while True:
             self.monitor.check()
+            for lease in self._leases.values():
+                lease.check()
             pool.watch()
             try:
                 return ended.get(timeout=0.5)

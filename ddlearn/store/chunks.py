@@ -38,8 +38,13 @@ def read_node(location: Location, path: str) -> dict[str, Any] | None:
 
 def write_group(location: Location, path: str, attributes: Mapping[str, Any] | None = None) -> None:
     """Write the metadata of a Zarr group."""
+    location.write(f"{path}/zarr.json".lstrip("/"), group_metadata(attributes))
+
+
+def group_metadata(attributes: Mapping[str, Any] | None = None) -> bytes:
+    """Return the zarr.json of a group."""
     node = {"zarr_format": 3, "node_type": "group", "attributes": attributes or {}}
-    location.write(f"{path}/zarr.json".lstrip("/"), json.dumps(node).encode())
+    return json.dumps(node).encode()
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,25 @@
 """The kinds of place that hold a store's files. Keys are literal names, never patterns."""
 
+import errno
 import os
 import shutil
 import threading
-import uuid
+import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ddlearn._atomic import atomic_path, partial_name
+
 T = TypeVar("T")
 
 _ABSENT = (FileNotFoundError, NotADirectoryError)
 # One connection, as to an SFTP server, cannot serve two threads at once.
 _connection = threading.RLock()
+# Longer than a rival takes between finding a name free and writing it.
+_SETTLE_SECONDS = 1.0
 
 
 def open_files(url: str, options: Mapping[str, Any]) -> "LocalFiles | RemoteFiles":
@@ -62,13 +67,21 @@ class LocalFiles:
 
     def write(self, key: str, data: bytes) -> None:
         """Write a file, whole or not at all."""
+        with atomic_path(self._folder / key) as partial:
+            partial.write_bytes(data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write a file unless it exists, and return whether it was written."""
         partial = self._folder / _partial(key)
         try:
             partial.write_bytes(data)
-            partial.replace(self._folder / key)
-        except BaseException:
+            try:
+                os.link(partial, self._folder / key)
+            except OSError:  # the name is taken, or the disk has no hard links, as with exFAT
+                return _create_by_waiting(self, key, data)
+        finally:
             partial.unlink(missing_ok=True)
-            raise
+        return True
 
     def delete(self, key: str) -> None:
         """Remove a file, or a folder with all in it."""
@@ -134,6 +147,22 @@ class RemoteFiles:
         """Write a file, whole or not at all."""
         self._call("pipe_file", key, data)
 
+    def create(self, key: str, data: bytes) -> bool:
+        """Write a file unless it exists, by a conditional put. Return whether it was written."""
+        try:
+            self._call("pipe_file", key, data, mode="create")
+        except Exception as error:  # servers refuse a taken name in many ways
+            if isinstance(error, NotImplementedError | TypeError) or (
+                getattr(error, "errno", None) == errno.ENOSYS
+            ):
+                return _create_by_waiting(self, key, data)
+            if not self.exists(key):
+                time.sleep(_SETTLE_SECONDS)  # S3 also refuses while a rival's put is under way
+                if not self.exists(key):
+                    raise
+            return self.read(key) == data  # our own, if the put was sent twice
+        return True
+
     def delete(self, key: str) -> None:
         """Remove a file, or a folder with all in it."""
         # fsspec's `rm` takes a name for a pattern, and on S3 it ignores each key's error.
@@ -175,9 +204,22 @@ class ServerFiles(RemoteFiles):
 
         if type(self._system).mv is AbstractFileSystem.mv:  # that one copies
             super().write(key, data)
-        else:
+            return
+        with _connection:
             super().write(partial := _partial(key), data)
-            self._call("mv", partial, self._path(key))
+            try:
+                self._call("mv", partial, self._path(key))
+            except Exception:  # SMB, and some FTP servers, do not rename over a file
+                if not self.exists(key):
+                    raise
+                is_same = self.read(key) == data
+                self._call("rm_file", partial if is_same else key)
+                if not is_same:
+                    self._call("mv", partial, self._path(key))
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write a file unless it exists, and return whether it was written."""
+        return _create_by_waiting(self, key, data)
 
     def delete(self, key: str) -> None:
         """Remove a file, or a folder with all in it."""
@@ -195,5 +237,14 @@ class ServerFiles(RemoteFiles):
             return super()._call(method, key, *args, **options)
 
 
+def _create_by_waiting(files: LocalFiles | RemoteFiles, key: str, data: bytes) -> bool:
+    """Create a file where that is not one step: of those who found it free, the last wins."""
+    if not files.exists(key):
+        files.write(key, data)
+        time.sleep(_SETTLE_SECONDS)
+    return files.read(key) == data
+
+
 def _partial(key: str) -> str:
-    return f"{key}.{uuid.uuid4().hex}.partial"
+    folder, slash, name = key.rpartition("/")
+    return folder + slash + partial_name(name)

@@ -1,28 +1,30 @@
 """One writing run per store.
 
-A run writes a lease of its own, then looks for others. That needs no atomic operation of the file
-system, so it works on object stores and network disks alike.
+Runs take turns, numbered from 0. A run claims the next turn by creating the file of that number,
+which only one can do: on S3 that is a conditional put. It rewrites the file as a heartbeat, and
+empties it when it ends. The last file is never deleted, so no turn is given out twice.
+
+On a disk, a file lock also tells at once whether the last run is alive. It cannot stand alone,
+since some network disks keep each machine's locks from the others.
 """
 
 import json
 import os
-import random
 import socket
-import sys
 import threading
 import time
 import uuid
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, Self
+from contextlib import ExitStack, suppress
+from typing import Self
 
 from ddlearn.errors import StoreError
+from ddlearn.store.chunks import write_group
 from ddlearn.store.location import Location
 
 _FOLDER = "records/leases"
+_LOCK = "lock"
 _BEAT_SECONDS = 2.0
 _BEATS_TO_MISS = 6
-_ATTEMPTS = 3
 
 
 class Lease:
@@ -30,109 +32,112 @@ class Lease:
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        self.key = f"{_FOLDER}/{uuid.uuid4().hex}"
+        self.key = ""
+        self._holder = {"host": socket.gethostname(), "pid": os.getpid(), "id": uuid.uuid4().hex}
+        self._is_lost = False
         self._released = threading.Event()
-        self._heart = threading.Thread(target=self._keep_beating, daemon=True)
 
     def __enter__(self) -> Self:
-        for _ in range(_ATTEMPTS):  # two runs that start together both step back, at first
-            self._beat()
-            try:
-                rival = self._rival()
-            except BaseException:
-                self.location.delete(self.key)
-                raise
-            if rival is None:
-                self._heart.start()
-                return self
-            self.location.delete(self.key)
-            time.sleep(random.SystemRandom().uniform(0, 0.3))
-        raise StoreError(
-            f"Another run is writing to {self.location} (process {rival['pid']} on "
-            f"{rival['host']}). Wait for it to end, or stop it, then run this again."
-        )
+        with ExitStack() as exits:
+            self._holder["has_lock"] = self.location.is_local and self._lock(exits)
+            self._claim()
+            exits.callback(self._release)
+            for name in self.location.children(_FOLDER):
+                if name.isdecimal() and int(name) < int(self.key.rpartition("/")[2]):
+                    self.location.delete(f"{_FOLDER}/{name}")
+            heart = threading.Thread(target=self._keep_beating, daemon=True)
+            heart.start()
+            exits.callback(heart.join)
+            exits.callback(self._released.set)
+            self._exits = exits.pop_all()
+        return self
 
     def __exit__(self, *_: object) -> None:
-        self._released.set()
-        self._heart.join()
-        with suppress(StoreError):  # a lease left behind expires by itself
-            self.location.delete(self.key)
+        self._exits.close()
 
     def confirm(self) -> None:
-        """Raise if this run stalled for so long that another took the store over."""
-        if self.location.read(self.key) is None:
+        """Ask the store, and raise if this run stalled for so long that another took over."""
+        if not self._is_ours():
+            self._is_lost = True
+        self.check()
+
+    def check(self) -> None:
+        """Do as `confirm`, at no cost, from what the last heartbeat found."""
+        if self._is_lost:
             raise StoreError(f"Another run took over {self.location}. Run this again after it.")
 
-    def _beat(self) -> None:
-        holder = {
-            "host": socket.gethostname(),
-            "boot": _process_table(),
-            "pid": os.getpid(),
-            "time": time.time(),
-        }
-        self.location.write(self.key, json.dumps(holder).encode())
+    def _lock(self, exits: ExitStack) -> bool:
+        """Take the disk's lock, and return whether it has locks."""
+        from filelock import FileLock, Timeout
+
+        write_group(self.location, _FOLDER)  # filelock would make folders under a lost mount
+        path = f"{self.location.url}/{_FOLDER}/{_LOCK}"
+        try:
+            exits.enter_context(
+                FileLock(path, blocking=False, thread_local=False, fallback_to_soft=False)
+            )
+        except Timeout:
+            raise self._refusal() from None
+        except (OSError, NotImplementedError):
+            return False
+        return True
+
+    def _claim(self) -> None:
+        last = self._last_turn()
+        if last >= 0 and self._is_alive(f"{_FOLDER}/{last}"):
+            raise self._refusal()
+        self.key = f"{_FOLDER}/{last + 1}"
+        if not (self.location.create(self.key, self._beat()) and self._is_ours()):
+            raise self._refusal()
+
+    def _is_alive(self, key: str) -> bool:
+        first = self.location.read(key)
+        holder = _parsed(first)
+        shares_lock = all(holder.get(name) == self._holder[name] for name in ("host", "has_lock"))
+        if not holder or (shares_lock and self._holder["has_lock"]):
+            return False
+        # Watching for a beat, not comparing times, keeps unequal clocks out of it.
+        deadline = time.monotonic() + _BEAT_SECONDS * _BEATS_TO_MISS
+        while time.monotonic() < deadline:
+            time.sleep(_BEAT_SECONDS / 10)
+            if (latest := self.location.read(key)) != first:
+                return latest != b""
+        return False
+
+    def _last_turn(self) -> int:
+        return max(map(int, filter(str.isdecimal, self.location.children(_FOLDER))), default=-1)
+
+    def _last_holder(self) -> dict[str, object]:
+        return _parsed(self.location.read(f"{_FOLDER}/{self._last_turn()}"))
+
+    def _is_ours(self) -> bool:
+        return self._last_holder().get("id") == self._holder["id"]
+
+    def _beat(self) -> bytes:
+        return json.dumps(self._holder | {"time": time.time()}).encode()
 
     def _keep_beating(self) -> None:
         while not self._released.wait(_BEAT_SECONDS):
             with suppress(StoreError):  # the work itself reports a store that is away
                 self.confirm()
-                self._beat()
+                self.location.write(self.key, self._beat())
 
-    def _rival(self) -> Any:
-        for name in self.location.children(_FOLDER):
-            key = f"{_FOLDER}/{name}"
-            if key != self.key and name != "zarr.json":
-                if (holder := self._living_holder(key)) is not None:
-                    return holder
-                self.location.delete(key)
-        return None
+    def _release(self) -> None:
+        with suppress(StoreError):  # a claim that is left behind lapses by itself
+            self.confirm()
+            self.location.write(self.key, b"")
 
-    def _living_holder(self, key: str) -> Any:
-        first = self.location.read(key)
-        try:
-            holder = json.loads(first or b"")
-        except ValueError:
-            return None
-        here = holder["boot"] and (holder["host"], holder["boot"]) == (
-            socket.gethostname(),
-            _process_table(),
+    def _refusal(self) -> StoreError:
+        holder = self._last_holder()
+        who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
+        return StoreError(
+            f"Another run is writing to {self.location}{who}. Wait for it to end, or stop it, "
+            "then run this again."
         )
-        # Watching for a beat, not comparing times, keeps unequal clocks out of it.
-        deadline = time.monotonic() + _BEAT_SECONDS * _BEATS_TO_MISS
-        while time.monotonic() < deadline:
-            if here and not _is_running(holder["pid"]):
-                return None
-            if (latest := self.location.read(key)) != first:
-                return None if latest is None else holder
-            time.sleep(0.1)
-        return None
 
 
-def _process_table() -> str | None:
-    """Name the table in which our process number counts, or return None if there is no telling.
-
-    Containers can share a host's name and its boot, and still not see each other's processes.
-    """
-    if sys.platform != "linux":
-        import psutil
-
-        return str(psutil.boot_time())
+def _parsed(claim: bytes | None) -> dict[str, object]:
     try:
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
-    except OSError:
-        return None
-
-
-def _is_running(pid: int) -> bool:
-    if sys.platform != "linux":
-        import psutil
-
-        return psutil.pid_exists(pid)
-    try:
-        os.kill(pid, 0)  # psutil also asks /proc, which may hide other users' processes
-    except ProcessLookupError:
-        return False
-    except PermissionError:
-        pass
-    return True
+        return json.loads(claim or b"")
+    except ValueError:
+        return {}

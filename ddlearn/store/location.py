@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
+from ddlearn._atomic import is_partial
 from ddlearn.errors import InputError, StoreError
 from ddlearn.store.files import LocalFiles, open_files
 
@@ -58,11 +59,14 @@ class Location:
     def write(self, key: str, data: bytes) -> None:
         """Put `data` under `key`, whole or not at all."""
         with self._explained("write to"):
-            if not self._files.has_folder_for(key):
-                if key != ROOT_KEY:  # else an unmounted disk would get a second, partial store
-                    self._check_present()
-                self._files.make_folder_for(key)
+            self._make_folder_for(key)
             self._files.write(key, data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Put `data` under `key` if that is free. Of rivals with other data, one gets True."""
+        with self._explained("write to"):
+            self._make_folder_for(key)
+            return self._files.create(key, data)
 
     def delete(self, key: str) -> None:
         """Remove `key` and everything under it."""
@@ -76,12 +80,12 @@ class Location:
                 names = self._files.children(key)
             except (FileNotFoundError, NotADirectoryError):
                 return []
-        return sorted(name for name in names if not name.endswith(".partial"))
+        return sorted(name for name in names if not is_partial(name))
 
     def keys(self, prefix: str) -> set[str]:
-        """Return every key under `prefix`, at any depth."""
+        """Return every key under `prefix`, at any depth, less unfinished writes."""
         with self._explained("list"):
-            return set(self._files.keys(prefix))
+            return {key for key in self._files.keys(prefix) if not is_partial(key)}
 
     def check_room(self, size: int) -> None:
         """Refuse to start on `size` bytes that a local disk cannot hold."""
@@ -94,6 +98,12 @@ class Location:
                 f"This needs about {size_in_words(size)} in {self}, and its disk has "
                 f"{size_in_words(free)} free. Free some space, or move the store."
             )
+
+    def _make_folder_for(self, key: str) -> None:
+        if not self._files.has_folder_for(key):
+            if key != ROOT_KEY:  # else an unmounted disk would get a second, partial store
+                self._check_present()
+            self._files.make_folder_for(key)
 
     def _check_present(self) -> None:
         if not self._files.exists(ROOT_KEY):

@@ -13,7 +13,13 @@ import numpy as np
 
 from ddlearn.errors import StoreError
 from ddlearn.store.catalog import Catalog
-from ddlearn.store.chunks import ChunkedArray, LostChunkError, read_node, write_group
+from ddlearn.store.chunks import (
+    ChunkedArray,
+    LostChunkError,
+    group_metadata,
+    read_node,
+    write_group,
+)
 from ddlearn.store.frames import Frames
 from ddlearn.store.location import ROOT_KEY, Location
 
@@ -35,9 +41,11 @@ class Store:
     def find(cls, location: Location) -> Self | None:
         """Return the store at `location`, or None if the place is free."""
         node = read_node(location, "")
+        if is_taken := node is None and bool(location.children()):
+            node = read_node(location, "")  # another run may have started it since
         about = node.get("attributes", {}).get("ddlearn") if isinstance(node, dict) else None
         if about is None:
-            if location.children():
+            if is_taken or node is not None:
                 raise StoreError(
                     f"{location} holds something that is not a ddlearn store. It was left "
                     "as it is. Name another path."
@@ -60,8 +68,9 @@ class Store:
 
     @classmethod
     def create(cls, location: Location) -> Self:
-        """Start an empty store."""
-        write_group(location, "", {"ddlearn": {"format": FORMAT, "id": uuid.uuid4().hex}})
+        """Start an empty store, or open the one that another run has just started."""
+        about = {"format": FORMAT, "id": uuid.uuid4().hex}
+        location.create(ROOT_KEY, group_metadata({"ddlearn": about}))
         return cls.open(location)
 
     def frames(self, catalog: Catalog) -> Frames:

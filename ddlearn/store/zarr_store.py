@@ -76,8 +76,7 @@ class _LocationStore(Store):
 
     async def list_prefix(self, prefix: str) -> AsyncIterator[str]:
         for key in sorted(await asyncio.to_thread(self.location.keys, prefix.rstrip("/"))):
-            if not key.endswith(".partial"):
-                yield key
+            yield key
 
     async def list_dir(self, prefix: str) -> AsyncIterator[str]:
         for name in await asyncio.to_thread(self.location.children, prefix.rstrip("/")):

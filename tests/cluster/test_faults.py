@@ -99,7 +99,7 @@ def test_losing_every_worker_ends_the_run_ready_to_resume(toy_store, capsys):
             job.result(60)
         wait_until(lambda: not client.who_has() and not cluster.scheduler.tasks)
     assert "lost all its workers. Waiting up to 1 s" in capsys.readouterr().err
-    assert toy_store.store.location.children("records/leases") == ["zarr.json"]
+    assert not any(claim.read_bytes() for claim in chunk_files(toy_store.url, "records/leases/*"))
     assert_resumes(toy_store)
 
 

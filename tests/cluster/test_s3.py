@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 from contextlib import ExitStack
@@ -10,49 +9,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import s3fs
 from distributed import Client
 
 import ddlearn
 from ddlearn.store import Location
-from tests.processes import free_ports, running, wait_for_port
+from tests.processes import CREDENTIALS, NO_METADATA, SECRET, free_ports, running
 from tests.toys import Rows, run_cli, slow_rows, toy_clips, wait_until
 
 pytestmark = pytest.mark.slow
 
-KEY, SECRET = "dummy", "not-a-real-secret"
-NO_METADATA = {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
-CREDENTIALS = {"AWS_ACCESS_KEY_ID": KEY, "AWS_SECRET_ACCESS_KEY": SECRET}
 CROP = ("--skip-frames", 1, "--scale", 0.25, "--crop", "12,32,48,48")
 PAPER = ("--preset", "paper", "--splits", "official", "--json")
-
-
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    weed = shutil.which("weed")
-    if weed is None:
-        pytest.skip("needs SeaweedFS: put weed on the PATH")
-    folder, ports = tmp_path_factory.mktemp("s3"), free_ports(8)
-    names = [
-        f"{part}.port{rpc}" for rpc in ("", ".grpc") for part in ["s3", "master", "volume", "filer"]
-    ]
-    command = [
-        *(weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
-        *("-filer", "-s3", "-s3.ip.bind=127.0.0.1", "-s3.port.iceberg=0"),
-        *("-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100"),
-        *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
-    ]
-    with running(command, log=folder / "log", **NO_METADATA, **CREDENTIALS) as process:
-        wait_for_port(ports[0])
-        options = {
-            "key": KEY,
-            "secret": SECRET,
-            "endpoint_url": f"http://127.0.0.1:{ports[0]}",
-            "client_kwargs": {"region_name": "us-east-1"},
-        }
-        files = s3fs.S3FileSystem(**options)
-        files.mkdir("lab")
-        yield SimpleNamespace(options=options, files=files, process=process)
 
 
 @pytest.fixture(scope="module")

@@ -69,4 +69,4 @@ def test_a_full_disk_is_named_and_leaves_the_old_chunk(tmp_path, monkeypatch):
     with pytest.raises(StoreError, match="is full"):
         array[:2, :3] = 9
     assert np.array_equal(array[:], VALUES)
-    assert not list(tmp_path.rglob("*.partial"))
+    assert not list(tmp_path.rglob("*.partial*"))
