@@ -36,7 +36,7 @@ class Clip(NamedTuple):
     frames : uint8 ndarray of shape (time, height, width)
     fps : float or None
     times : ndarray of shape (time,) or None
-        Seconds since the file's first frame.
+        Seconds from the start of the file, as a player shows them.
     colour : uint8 ndarray of shape (time, height, width, 3) or None
         RGB, if the preparation asks for it.
     notes : tuple of str
@@ -154,6 +154,7 @@ class Entry:
 
     def _chosen(self, reading: Reading) -> Iterator[tuple[Picture, float | None]]:
         reading.start, end = self._span
+        reading.is_clip = True
         pictures = self.reader.pictures(reading)
         if (reading.start, end) != (0, math.inf):
             pictures = timing.within(pictures, end, reading)

@@ -24,7 +24,7 @@ class Picture(NamedTuple):
 
     draw: Callable[[Size], Drawn]
     size: Size  # as displayed
-    time: float | None = None
+    time: float | None = None  # in seconds, as a player shows it
     duration: float = 0.0  # matters only for the last; the others last until the next
     in_colour: Callable[[Size], np.ndarray] | None = None  # RGB, or grey if the source has no more
 
@@ -39,11 +39,19 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     rate: float | None = None
     promised: int = 0  # the number of frames, where the header gives one that can be trusted
+    incidents: list[tuple[float, str]] = field(default_factory=list)  # see report
+    is_clip: bool = False  # a clip's times are evened out by counting its frames; see Clock
 
     def note(self, text: str) -> None:
         """Say, once, what was dropped, rescaled or guessed."""
         if text not in self.notes:
             self.notes.append(text)
+
+    def report(self, time: float, text: str) -> None:
+        """Note something that happens in mid-file, and list each time of it from `start` on."""
+        self.note(text)
+        if time >= self.start:
+            self.incidents.append((time, text))
 
 
 class Reader(ABC):

@@ -68,6 +68,43 @@ def encode(path, frames, *, rate=30, times=None, codec="libx264", pixels="yuv420
     return path
 
 
+def encode_tracks(path, *tracks, sound=0):
+    """Write videos at 10 frames a second into one file, with so many seconds of silence.
+
+    A track has grey `frames`, and may have a `codec`, a `first` frame number and `default`.
+    """
+    usual, voice = {".wmv": ("wmv2", "wmav2"), ".avi": ("mpeg4", "mp2")}.get(
+        path.suffix, ("libx264", "aac")
+    )
+    with av.open(str(path), "w") as file:
+        sources = []
+        for track in tracks:
+            codec = track.get("codec", usual)
+            stream = file.add_stream(codec, rate=10, gop_size=12)
+            stream.height, stream.width = track["frames"].shape[1:]
+            stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+            stream.disposition = int(track.get("default", False))
+            frames = [av.VideoFrame.from_ndarray(frame, "gray") for frame in track["frames"]]
+            for number, frame in enumerate(frames, track.get("first", 0)):
+                frame.pts = number
+            sources.append((stream, frames))
+        if sound:
+            stream = file.add_stream(voice, rate=32_000, layout="mono", bit_rate=32_000)
+            samples = np.zeros((1, 32_000 * sound), np.float32)
+            silence = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
+            silence.sample_rate, silence.pts = 32_000, 0
+            sources.append((stream, [silence]))
+        for stream, frames in sources:
+            for frame in [*frames, None]:
+                file.mux(stream.encode(frame))
+    return path
+
+
+def joined(path, files):
+    path.write_bytes(b"".join(file.read_bytes() for file in files))
+    return path
+
+
 def write_image(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, **options)

@@ -10,7 +10,7 @@ import pytest
 
 from ddlearn.errors import InputError
 from ddlearn.sources import Entry, Preparation, open_entry
-from ddlearn.sources.video import file as video
+from ddlearn.sources.video.clock import Clock
 from tests.sources.files import encode, noise, ramp, scene
 
 SCENE = scene(30)
@@ -342,8 +342,8 @@ def test_a_segment_is_that_part_of_the_whole(tmp_path, suffix, path):
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "avi"])
 def test_a_late_segment_is_reached_by_seeking(tmp_path, suffix, monkeypatch):
     file = encode(tmp_path / f"a.{suffix}", scene(300), codec=CODECS[suffix], gop_size=12)
-    decoded, tell = [], video.Clock.tell
-    monkeypatch.setattr(video.Clock, "tell", lambda *given: decoded.append(1) or tell(*given))
+    decoded, tell = [], Clock.tell
+    monkeypatch.setattr(Clock, "tell", lambda *given: decoded.append(1) or tell(*given))
     assert len(read(file, (9, 9.5)).frames) == 15
     assert len(decoded) < 60
 

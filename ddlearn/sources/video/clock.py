@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ddlearn.sources.reader import Reading
-
 JITTER = 0.9  # in frames: just short of what one lost frame does to the times that follow
+_ROUNDING = 1e-3  # seconds; the coarsest unit of timestamps in common containers
 
 
 def is_steady(stamps: Sequence[float], rate: float, slack: float) -> bool:
@@ -26,46 +25,56 @@ def true_rate(stamps: Sequence[float], stated: float) -> float:
 
 
 class Clock:
-    """Gives each decoded frame its time in seconds.
+    """Gives each decoded frame its time, in seconds since the first.
 
     Parameters
     ----------
-    reading : Reading
     rate : float
         The usual number of frames a second.
     slack : float
-        While timestamps keep within this many frames of an even beat, the beat is taken for the
-        time. The same footage then gives the same frames however its container rounds.
+        How many frames a timestamp may stray from an even beat.
     longest_pause : float
         A jump of more seconds than this is a clock that was set, not a pause.
+    counts_frames : bool
+        If true, frame n is given the time n / rate until a timestamp passes the slack, which
+        evens out a camera's jitter. If false, only a container's rounding is undone, so that a
+        frame's time does not depend on where decoding began.
     """
 
-    def __init__(self, reading: Reading, rate: float, slack: float, longest_pause: float) -> None:
+    def __init__(
+        self, rate: float, slack: float, longest_pause: float, *, counts_frames: bool
+    ) -> None:
         self.origin: float | None = None  # the timestamp that is time 0
-        self._reading = reading
-        self._rate = rate
+        self.restarts = 0
+        self.rate = rate
         self._slack = slack
         self._longest_pause = longest_pause
+        self._counts_frames = counts_frames
         self._count = 0
         self._last: float | None = None
 
     def skip(self, origin: float) -> None:
         """Expect the next frame from any later point of the file."""
-        self.origin, self._slack, self._last = origin, 0, None
+        self.origin, self._last = origin, None
+        if self._counts_frames:
+            self._slack = 0
 
     def tell(self, stamp: float | None, duration: float) -> tuple[float, float]:
         """Return the next frame's time and duration, given those that the file states."""
-        step, last = 1 / self._rate, self._last
+        step, last = 1 / self.rate, self._last
         expected = 0.0 if last is None else last + step
         if stamp is not None and self.origin is None:
             self.origin = stamp - expected
         time = expected if stamp is None or self.origin is None else stamp - self.origin
         leeway = max(self._slack, 2) * step
         if last is not None and not -leeway < time - last < self._longest_pause:
-            self._reading.note("The timestamps start afresh in mid-file; the parts were joined.")
+            self.restarts += 1
             self.origin, time = (stamp or 0) - expected, expected
-        if abs(time * self._rate - self._count) < self._slack:
-            time, duration = self._count / self._rate, duration if duration > 2 * step else step
+        if not self._counts_frames:
+            beat = round(time * self.rate) / self.rate
+            time = beat if abs(time - beat) < min(_ROUNDING, step / 4) else time
+        elif abs(time * self.rate - self._count) < self._slack:
+            time, duration = self._count / self.rate, duration if duration > 2 * step else step
         else:
             self._slack = 0
         if last is not None and time <= last:
