@@ -1,10 +1,14 @@
-"""The largest frames and clips that are read. Readers check headers before they decode."""
+"""The largest frames, clips and tables that are read. Readers check headers before they decode."""
 
 from ddlearn.errors import InputError
 
 MAX_FRAME_PIXELS = 80_000_000
 MAX_CLIP_FRAMES = 100_000
 MAX_CLIP_BYTES = 2 * 2**30
+
+MAX_TABLE_ROWS = 2**20  # as many as a spreadsheet holds
+MAX_TABLE_CELLS = 8_000_000
+MAX_TABLE_BYTES = 128 * 2**20  # once unpacked
 
 _SMALLER = "use --frames, --scale or --crop, or cut it into clips with `ddlearn compile`"
 
@@ -32,3 +36,17 @@ def check_clip_size(length: int, height: int, width: int, *, colour: bool = Fals
             f"{length:,} frames of {height} × {width} pass the limit of "
             f"{MAX_CLIP_BYTES / 2**30:g} GiB in one clip; {_SMALLER}"
         )
+
+
+def check_table_size(*, rows: int = 0, cells: int = 0, size: int = 0) -> None:
+    """Refuse a table of too many rows, cells or bytes."""
+    for amount, limit, stated in (
+        (rows, MAX_TABLE_ROWS, f"{MAX_TABLE_ROWS:,} rows"),
+        (cells, MAX_TABLE_CELLS, f"{MAX_TABLE_CELLS:,} cells"),
+        (size, MAX_TABLE_BYTES, f"{MAX_TABLE_BYTES // 2**20} MiB, unpacked,"),
+    ):
+        if amount > limit:
+            raise InputError(
+                f"passes the limit of {stated} for a table; keep only the rows and columns that "
+                "are needed"
+            )
