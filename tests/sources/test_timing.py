@@ -76,16 +76,18 @@ def test_adjoining_segments_share_out_the_frames(rng):
         assert [picture.draw for picture in (*before, *after)] == list(range(len(pictures)))
 
 
-def test_rounded_timestamps_give_the_even_beat(rng):
+@pytest.mark.parametrize("counts_frames", [False, True])
+def test_rounded_timestamps_give_the_even_beat(rng, counts_frames):
     for rate in map(float, RATES):
-        clock = Clock(Reading(Preparation()), rate, JITTER, np.inf)
+        clock = Clock(rate, JITTER, np.inf, counts_frames=counts_frames)
         stamps = np.round(rng.uniform(0, 1e5) + np.arange(200) / rate, 3)
         assert [clock.tell(stamp, 0)[0] for stamp in stamps] == [n / rate for n in range(200)]
 
 
 @pytest.mark.parametrize("slack", [0, JITTER])
-def test_times_rise_whatever_the_timestamps(rng, slack):
-    clock = Clock(Reading(Preparation()), 25, slack, 10)
+@pytest.mark.parametrize("counts_frames", [False, True])
+def test_times_rise_whatever_the_timestamps(rng, slack, counts_frames):
+    clock = Clock(25, slack, 10, counts_frames=counts_frames)
     stamps = np.cumsum(rng.choice([0.04, 0.04, 0.04, 0, -0.04, -50, 3600], 300)).tolist()
     times = [clock.tell(None if rng.random() < 0.2 else stamp, 0)[0] for stamp in stamps]
     assert times[0] == 0
