@@ -10,6 +10,8 @@ MAX_TABLE_ROWS = 2**20  # as many as a spreadsheet holds
 MAX_TABLE_CELLS = 8_000_000
 MAX_TABLE_BYTES = 128 * 2**20  # once unpacked
 
+MAX_FOLDER_DEPTH = 100
+
 _SMALLER = "use --frames, --scale or --crop, or cut it into clips with `ddlearn compile`"
 
 
@@ -35,6 +37,15 @@ def check_clip_size(length: int, height: int, width: int, *, colour: bool = Fals
         raise InputError(
             f"{length:,} frames of {height} × {width} pass the limit of "
             f"{MAX_CLIP_BYTES / 2**30:g} GiB in one clip; {_SMALLER}"
+        )
+
+
+def check_folder_depth(depth: int, root: object) -> None:
+    """Refuse folders that lie too deep below ``root``."""
+    if depth > MAX_FOLDER_DEPTH:
+        raise InputError(
+            f"{root} passes the limit of {MAX_FOLDER_DEPTH} folders inside one another; "
+            "move the files up, or remove the deep folders"
         )
 
 

@@ -9,7 +9,7 @@ from ddlearn.clips import Clips
 from ddlearn.errors import InputError, StoreError
 from ddlearn.sources import Entry, list_source, open_entry
 from ddlearn.sources.folders import children, file_reader, is_item, walk
-from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES
+from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES, suffix_of
 from ddlearn.sources.names import some
 from ddlearn.sources.pixels import CHANNEL_COUNTS
 from ddlearn.sources.stacks import is_array
@@ -85,7 +85,7 @@ def _in_folder(root: Path, of_images: bool, notes: list[str]) -> Iterator[Input]
 
 
 def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return suffix_of(path) in IMAGE_SUFFIXES
 
 
 def _holds_frames(folder: Path) -> bool:

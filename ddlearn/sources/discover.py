@@ -13,12 +13,13 @@ from ddlearn.sources.arrays import MemoryArray, NpyFile, clip_shape
 from ddlearn.sources.datasets import list_dataset
 from ddlearn.sources.entry import Entry, Listing, naming
 from ddlearn.sources.folders import children, file_reader, is_item, list_folder
-from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES, FrameFolder, frame_names
+from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES, FrameFolder, frame_names, suffix_of
 from ddlearn.sources.labels.matching import apply_table, image_folders_named
 from ddlearn.sources.labels.tables import Row, Table, read_table
 from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.sources.levels import share_white_level
 from ddlearn.sources.names import composed, some
+from ddlearn.sources.reader import check_not_a_feed
 from ddlearn.sources.stacks import count_items, is_array, plain_array, stack_entries
 
 
@@ -113,7 +114,7 @@ def open_entry(item: Any, *, name: str | None = None) -> Entry:
         )
     path, name = _existing(item), name or os.fspath(item)
     if path.is_dir():
-        names = tuple(p.name for p in children(path) if p.suffix.lower() in IMAGE_SUFFIXES)
+        names = tuple(p.name for p in children(path) if suffix_of(p) in IMAGE_SUFFIXES)
         if not names:
             raise InputError(f"{item} is a folder with no frames in it; name the files instead")
         return Entry(name, FrameFolder(path, frame_names(names)))
@@ -200,5 +201,5 @@ def _existing(given: Any) -> Path:
     # abspath, not resolve: a link keeps its own name, which gives its type and its label.
     path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100
     with naming(given):
-        path.stat()
+        check_not_a_feed(path)
     return path

@@ -6,8 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from ddlearn.errors import InputError
+from ddlearn.limits import check_folder_depth
 from ddlearn.sources.arrays import MatFile, NpyFile, clip_shape
 from ddlearn.sources.entry import Entry, Listing, naming
+from ddlearn.sources.images.dicom import DICOM_SUFFIXES
 from ddlearn.sources.images.file import ANIMATED_SUFFIXES, ImageFile
 from ddlearn.sources.images.frame_folders import (
     IMAGE_SUFFIXES,
@@ -15,6 +17,7 @@ from ddlearn.sources.images.frame_folders import (
     are_frames,
     frame_names,
     image_reader,
+    suffix_of,
 )
 from ddlearn.sources.images.tiff import TIFF_SUFFIXES
 from ddlearn.sources.names import composed, natural_order, some
@@ -31,16 +34,16 @@ _VALIDATION = {"val", "valid", "validation"}
 
 def is_item(path: Path) -> bool:
     """Tell by its extension whether a file is a video, an image or an array."""
-    return path.suffix.lower() in _SUFFIXES
+    return suffix_of(path) in _SUFFIXES
 
 
 def file_reader(path: Path) -> Reader:
     """Choose a reader by the file's extension; an unknown one is tried as a video."""
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if suffix in IMAGE_SUFFIXES:
         image = image_reader(path)
         with suppress(InputError, OSError):  # a bad file is reported when it is read
-            is_still = suffix not in ANIMATED_SUFFIXES | TIFF_SUFFIXES
+            is_still = suffix not in ANIMATED_SUFFIXES | TIFF_SUFFIXES | DICOM_SUFFIXES
             image.is_image = is_still or image.length() == 1
         return image
     if suffix in (".mat", ".npy"):
@@ -71,6 +74,7 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, lis
     """Yield each folder with its files, following links that do not lead back up."""
     if folder.resolve() in above:
         return
+    check_folder_depth(len(above), above[0] if above else folder)
     paths = {path: path.is_dir() for path in children(folder)}
     yield folder, [path for path, is_folder in paths.items() if not is_folder]
     for path in (path for path, is_folder in paths.items() if is_folder):
@@ -120,7 +124,7 @@ def _find_readers(
         depth = len(folder.relative_to(root).parts)
         found = [file_reader(path) for path in files if is_item(path)]
         known = _SUFFIXES | _TABLE_SUFFIXES | ({".txt"} if folder == root else set())
-        strays += [path for path in files if path.suffix.lower() not in known]
+        strays += [path for path in files if suffix_of(path) not in known]
         names = tuple(r.path.name for r in found if r.path and _is_frame(r))
         looks_like_clip = depth > class_depth and are_frames(names)
         if names and (image_folders == "clips" or (image_folders is None and looks_like_clip)):
@@ -165,7 +169,7 @@ def _one_kind(readers: list[Reader], notes: list[str]) -> list[Reader]:
 
 
 def _suffix(reader: Reader) -> str:
-    return reader.path.suffix.lower() if reader.path else ""
+    return suffix_of(reader.path) if reader.path else ""
 
 
 def _entry(root: Path, reader: Reader, is_split: bool) -> Entry:

@@ -75,6 +75,7 @@ def _ranges(readers: Iterable[Reader], channel: int | None) -> Iterator[_Range]:
     for reader in readers:
         with suppress(InputError, OSError):  # a bad item is reported when it is read
             for frame in reader.deep_samples(channel):
+                frame = frame[..., :3] if frame.ndim == 3 else frame  # alpha has its own scale
                 values = frame[np.isfinite(frame)] if frame.dtype.kind == "f" else frame
                 if values.size:
                     yield _Range(frame.dtype, float(values.min()), float(values.max()))

@@ -97,6 +97,17 @@ def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:
     return pixels[..., channel or 0] if pixels.ndim == 3 else pixels
 
 
+def inverted(pixels: np.ndarray, bits: int) -> np.ndarray:
+    """Return grey of so many bits, in which white was lowest, with white highest."""
+    return 2**bits - 1 - pixels if pixels.dtype.kind == "u" else -1 * pixels
+
+
+def without_idle_alpha(pixels: np.ndarray) -> np.ndarray:
+    """Drop an alpha channel of over 8 bits that hides nothing. It is not on the colours' scale."""
+    is_idle = pixels.shape[2:] == (4,) and is_deep(pixels.dtype) and not np.ptp(pixels[..., 3])
+    return pixels[..., :3] if is_idle else pixels
+
+
 def check_channel(channel: int | None, count: int) -> None:
     """Refuse a channel that an item lacks."""
     if channel is not None and channel >= count:

@@ -1,6 +1,7 @@
 """What every kind of file or array offers to an entry."""
 
 import hashlib
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -96,8 +97,19 @@ def spread(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
+def check_not_a_feed(path: Path) -> None:
+    """Refuse a pipe or a device, which can be read only once and may never answer."""
+    mode = path.stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise InputError(
+            "is a pipe or a device, not a file; save the video first, or follow a live feed with "
+            "`ddlearn watch`"
+        )
+
+
 def check_file(path: Path) -> None:
-    """Raise OSError for a file that cannot be opened, and InputError for an empty one."""
+    """Raise OSError for a file that cannot be opened, and InputError for an empty one or a pipe."""
+    check_not_a_feed(path)
     with path.open("rb") as file:
         if not file.read(1):
             raise InputError("the file is empty; replace or remove it")
@@ -113,6 +125,7 @@ def digest(pieces: Iterable[bytes | memoryview]) -> str:
 
 def file_sample(path: Path, *, samples: int = _SAMPLES) -> Iterator[bytes]:
     """Yield a file's size, then all of it if small, else evenly spaced pieces."""
+    check_not_a_feed(path)
     size = path.stat().st_size
     yield str(size).encode()
     with path.open("rb") as file:

@@ -1,8 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 
+from ddlearn import limits
 from ddlearn.errors import InputError
-from ddlearn.sources import Preparation, list_source
+from ddlearn.sources import Preparation, list_source, open_entry
 from tests.sources.files import labels_of, write_tree
 
 
@@ -85,3 +88,25 @@ def test_a_path_that_holds_something_else(tmp_path, name, message):
     write_tree(tmp_path, "notes/a.txt")
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         list_source(tmp_path / name)
+
+
+def test_folders_may_lie_only_so_deep(tmp_path):
+    write_tree(tmp_path, "a/" * limits.MAX_FOLDER_DEPTH + "clip.npy")
+    assert len(list_source(tmp_path).entries) == 1
+    (tmp_path / ("a/" * (limits.MAX_FOLDER_DEPTH + 1))).mkdir()
+    with pytest.raises(InputError, match=f"{tmp_path.name} passes the limit of 100 folders"):
+        list_source(tmp_path)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="no named pipes here")
+@pytest.mark.parametrize("name", ["a.mp4", "a.png", "a.tif", "a.npy", "a.mat", "a.dcm"])
+def test_a_named_pipe_is_refused_without_waiting_for_it(tmp_path, name):
+    for pipe in (name, "feed"):
+        os.mkfifo(tmp_path / pipe)
+        for use in (list_source, open_entry):
+            with pytest.raises(InputError, match=f"{pipe}: is a pipe.*ddlearn watch"):
+                use(tmp_path / pipe)
+    (entry,) = list_source(tmp_path).entries
+    assert (entry.fingerprint(), entry.size()) == ("unreadable", None)
+    with pytest.raises(InputError, match=f"{name}: is a pipe"):
+        entry.read(Preparation())

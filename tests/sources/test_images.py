@@ -1,5 +1,6 @@
 """Orientation, animations and folders of frames."""
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -78,3 +79,18 @@ def test_several_series_in_one_folder_are_named(tmp_path):
     for entry in (open_entry(tmp_path / "run" / "clip"), *list_source(tmp_path).entries):
         with pytest.raises(InputError, match=r"3 series of frames \(flow_x_#, flow_y_#, img_#\)"):
             entry.read(Preparation())
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize("name", ["a.png", "alpha.png", "a.ppm", "a.jp2"])
+def test_colour_of_more_than_8_bits_keeps_its_contrast(tmp_path, name, bits):
+    colours = noise(40, 48, 3)
+    deep = np.rint(colours[..., ::-1] * ((2**bits - 1) / 255)).astype(np.uint16)
+    if name == "alpha.png":
+        deep = np.dstack([deep, np.full((40, 48), 65535, np.uint16)])
+    lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000] if name == "a.jp2" else []
+    assert cv2.imwrite(str(tmp_path / name), deep, lossless)
+    listing = list_source(tmp_path)
+    clip = listing.entries[0].read(listing.resolve(Preparation(scale=1, colour=True)))
+    np.testing.assert_array_equal(clip.colour, [colours])
+    assert clip.notes == ()

@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from ddlearn.errors import InputError
-from ddlearn.sources import Preparation, open_entry
+from ddlearn.sources import Preparation, list_source, open_entry
 from tests.sources.files import noise, write_image
 
 CLIP, OTHER = noise(6, 10, 14), noise(6, 10, 14, seed=1)
@@ -148,3 +148,50 @@ def test_a_sound_page_whose_header_speaks_of_more_gets_a_note(tmp_path):
     path = write(tmp_path, noise(6, 40, 40), **named("TYX", imagej=True, truncate=True))
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert "cut off" in read(path).notes[0]
+
+
+def ingested(folder, **settings):
+    listing = list_source(folder)
+    return listing.entries[0].read(listing.resolve(Preparation(**settings)))
+
+
+def in_bits(pixels, bits):
+    return np.rint(pixels * ((2**bits - 1) / 255)).astype(np.uint8 if bits == 8 else np.uint16)
+
+
+@pytest.mark.parametrize("byteorder", "<>")
+@pytest.mark.parametrize("compression", [None, "lzw", "zstd", "packbits"])
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_depth_compression_and_byte_order_change_no_pixel(tmp_path, bits, compression, byteorder):
+    options = {"compression": compression, "byteorder": byteorder}
+    opaque = np.full_like(in_bits(RGB, bits)[..., :1], 255 if bits == 8 else 65535)
+    for predictor in {False, compression == "lzw"}:
+        write(tmp_path, in_bits(CLIP, bits), predictor=predictor, **options)
+        np.testing.assert_array_equal(ingested(tmp_path).frames, CLIP)
+    for pixels in (in_bits(RGB, bits), np.concatenate([in_bits(RGB, bits), opaque], axis=-1)):
+        write(tmp_path, pixels, photometric="rgb", **options)
+        clip = ingested(tmp_path, colour=True)
+        np.testing.assert_array_equal(clip.colour, RGB)
+        assert clip.notes == ()
+
+
+@pytest.mark.parametrize("dtype", [">f4", "<f4", ">f8", ">i2"])
+def test_lzw_pages_of_other_numbers(tmp_path, dtype):
+    write(tmp_path, TWO.astype(dtype), compression="lzw", predictor=True, **named("TCYX"))
+    np.testing.assert_array_equal(ingested(tmp_path, channel=1).frames, OTHER)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+@pytest.mark.parametrize(
+    ("pixels", "options"),
+    [
+        (255 - CLIP, {}),
+        (in_bits(255 - CLIP, 16), {}),
+        (in_bits(255 - CLIP, 16), {"byteorder": ">"}),
+        (in_bits(255 - CLIP, 12), {"extratags": [(281, "H", 1, 4095, False)]}),
+        (np.float32(1 - CLIP / 255), {}),
+    ],
+)
+def test_white_is_zero_is_inverted_at_any_depth(tmp_path, pixels, options, compression):
+    write(tmp_path, pixels, photometric="miniswhite", compression=compression, **options)
+    np.testing.assert_array_equal(ingested(tmp_path).frames, CLIP)

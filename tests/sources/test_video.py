@@ -11,7 +11,7 @@ import pytest
 from ddlearn.errors import InputError
 from ddlearn.sources import Entry, Preparation, open_entry
 from ddlearn.sources.video.clock import Clock
-from tests.sources.files import encode, noise, ramp, scene
+from tests.sources.files import encode, encode_tracks, noise, ramp, scene
 
 SCENE = scene(30)
 BOTH_PATHS = pytest.mark.parametrize("path", [{}, {"working_side": 112}], ids=["whole", "working"])
@@ -391,3 +391,40 @@ def test_awkward_files_from_other_writers_show_the_plain_picture(data, name, set
     frames = read(data / "awkward" / name, **settings).frames
     assert frames.shape == shape
     assert_shows(frames[0], read(data / "awkward" / "plain.mp4").frames[0])
+
+
+SMALL = {"frames": noise(30, 16, 16)}
+COVER = {"frames": noise(1, 96, 128), "codec": "mjpeg"}
+
+
+@pytest.mark.parametrize(
+    ("name", "other", "is_default", "is_noted"),
+    [
+        ("a.mkv", COVER, False, False),
+        ("a.mkv", COVER | {"default": True}, False, False),
+        ("a.mp4", COVER, False, False),
+        ("a.mp4", SMALL, True, True),
+        ("a.mkv", {"frames": noise(30, 96, 128)}, True, True),
+        ("a.mkv", SMALL, False, True),
+        ("a.ts", SMALL, False, True),
+        ("a.avi", SMALL, False, True),
+    ],
+)
+def test_the_main_track_is_read_wherever_it_stands(tmp_path, name, other, is_default, is_noted):
+    clip = read(encode_tracks(tmp_path / name, other, {"frames": SCENE, "default": is_default}))
+    assert_shows(clip.frames, SCENE)
+    assert ["several videos" in note for note in clip.notes] == [True] * is_noted
+
+
+@pytest.mark.parametrize("suffix", ["wmv", "avi", "ts", "mov", "nut"])
+def test_longer_sound_is_not_a_cut(tmp_path, suffix):
+    clip = read(encode_tracks(tmp_path / f"a.{suffix}", {"frames": SCENE}, sound=6))
+    assert (len(clip.frames), clip.notes) == (30, ())
+
+
+def test_a_cover_and_a_late_picture_from_another_writer(data):
+    folder = data / "awkward" / "events"
+    assert len(read(folder / "cover_first" / "walk" / "cover_first.mkv").frames) == 100
+    frames = read(folder / "late_picture" / "late.mp4", (6, 8)).frames
+    bits = frames[:, 8, 3::6][:, :10] > 128  # ten bars spell the frame's number
+    assert (bits @ 2 ** np.arange(10)).tolist() == list(range(30, 50))

@@ -1,16 +1,18 @@
 """Images and animations, decoded by Pillow."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.limits import MAX_FRAME_PIXELS, check_frame_size
-from ddlearn.sources.pixels import picture_of
+from ddlearn.sources.pixels import Turn, one_channel, picture_of, without_idle_alpha
 from ddlearn.sources.reader import (
     Picture,
     Reader,
@@ -26,8 +28,18 @@ ANIMATED_SUFFIXES = frozenset({".apng", ".avif", ".png", ".webp"})
 PILLOW_SUFFIXES = ANIMATED_SUFFIXES | frozenset(
     {".bmp", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".pnm", ".ppm", ".tga"}
 )
-_DEEP_SUFFIXES = frozenset({".jp2", ".pgm", ".png", ".pnm"})
+_DEEP_SUFFIXES = frozenset({".jp2", ".pgm", ".png", ".pnm", ".ppm"})
 _ORIENTATION_TAG = 0x0112
+_ORIENTATIONS = {
+    2: Turn(False, 1, -1),
+    3: Turn(False, -1, -1),
+    4: Turn(False, -1, 1),
+    5: Turn(True, 1, 1),
+    6: Turn(True, 1, -1),
+    7: Turn(True, -1, -1),
+    8: Turn(True, -1, 1),
+}
+_DAMAGED = "is damaged or is not an image; replace or remove it"
 
 ONLY_FIRST = "The file holds several frames; as an image, only its first was read."
 
@@ -46,7 +58,7 @@ class ImageFile(Reader):
             if self.is_image:
                 if len(pages) > 1:
                     reading.note(ONLY_FIRST)
-                yield picture_of(upright_pixels(image), reading)
+                yield picture_of(self._still(image), reading)
                 return
             milliseconds = 0.0
             for page in pages:
@@ -73,14 +85,43 @@ class ImageFile(Reader):
             return image.size if is_on_its_side else image.size[::-1]
 
     def may_be_deep(self) -> bool:
-        """Tell whether the format is one that holds 16-bit grey."""
+        """Tell whether the format is one that holds 16 bits."""
         return self.path.suffix.lower() in _DEEP_SUFFIXES
 
     def deep_samples(self, channel: int | None) -> Iterator[np.ndarray]:
         """Yield the first frame if it has more than 8 bits."""
         with opened_image(self.path) as image:
-            if image.mode.startswith(("I", "F")):
-                yield upright_pixels(image)
+            if image.mode.startswith(("I", "F")) or _has_deep_colour(self.path, image):
+                yield one_channel(self._still(image), channel)
+
+    def _still(self, image: "Image.Image") -> np.ndarray:
+        if not _has_deep_colour(self.path, image):
+            return upright_pixels(image)
+        check_frame_size(image.height, image.width)
+        pixels = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is None:
+            raise InputError(_DAMAGED)
+        if pixels.ndim == 3:
+            pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
+        return turn_of(image.getexif().get(_ORIENTATION_TAG)).apply(without_idle_alpha(pixels))
+
+
+def turn_of(orientation: int | None) -> Turn:
+    """Return the turn that an EXIF orientation asks for."""
+    return _ORIENTATIONS.get(orientation or 1, Turn())
+
+
+def _has_deep_colour(path: Path, image: "Image.Image") -> bool:
+    """Tell whether a still has colour of 16 bits, of which Pillow would keep only the top 8."""
+    if image.mode not in ("RGB", "RGBA") or getattr(image, "is_animated", False):
+        return False
+    with path.open("rb") as file:
+        start = file.read(256)
+    if image.format == "JPEG2000":
+        return start.partition(b"ihdr")[2][10:11] == b"\x0f"  # the bits, less 1
+    if image.format == "PPM":
+        return re.sub(rb"#.*", b"", start).split()[3:4] == [b"65535"]
+    return image.format == "PNG" and start[24] == 16
 
 
 @contextmanager
@@ -100,7 +141,7 @@ def opened_image(path: Path) -> Iterator["Image.Image"]:
             f"the image passes the limit of {MAX_FRAME_PIXELS:,} pixels; use a smaller one"
         ) from error
     except (OSError, SyntaxError, ValueError, EOFError, TypeError) as error:
-        raise InputError("is damaged or is not an image; replace or remove it") from error
+        raise InputError(_DAMAGED) from error
 
 
 def _pages(image: "Image.Image") -> range:

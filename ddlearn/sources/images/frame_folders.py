@@ -3,19 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ddlearn.errors import InputError
+from ddlearn.sources.images.dicom import DICOM_SUFFIXES, DicomFile, looks_like_dicom
 from ddlearn.sources.images.file import PILLOW_SUFFIXES, ImageFile
 from ddlearn.sources.images.tiff import TIFF_SUFFIXES, TiffFile
 from ddlearn.sources.levels import white_of
 from ddlearn.sources.names import some
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, digest, file_sample, spread
 
-IMAGE_SUFFIXES = PILLOW_SUFFIXES | TIFF_SUFFIXES
+IMAGE_SUFFIXES = PILLOW_SUFFIXES | TIFF_SUFFIXES | DICOM_SUFFIXES
 
 _SAMPLED_FRAMES = 8
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -33,13 +35,11 @@ class FrameFolder(Reader):
         """Yield each image in turn."""
         _check_one_series(self.names)
         white = white_of(self, reading)
-        for name in self.names:
+        for name in sorted(self.names, key=self._place):
             image = self._image(name)
             image.white = white
-            try:
+            with _naming_frame(name):
                 yield from image.pictures(reading)
-            except InputError as error:
-                raise InputError(f"frame {name}: {error}") from error
 
     def size(self) -> Size:
         """Return the size of the first frame."""
@@ -67,10 +67,33 @@ class FrameFolder(Reader):
     def _image(self, name: str) -> Reader:
         return image_reader(self.path / name)
 
+    def _place(self, name: str) -> int:
+        """Return a DICOM frame's own number, which its name need not follow; 0 for the rest."""
+        image = self._image(name)
+        with _naming_frame(name):
+            return image.number() if isinstance(image, DicomFile) else 0
 
-def image_reader(path: Path) -> ImageFile | TiffFile:
+
+@contextmanager
+def _naming_frame(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"frame {name}: {error}") from error
+
+
+def suffix_of(path: Path) -> str:
+    """Return the extension in lower case; ".dcm" for a DICOM file with none, or with a number."""
+    suffix = path.suffix.lower()
+    return ".dcm" if not suffix.strip(".0123456789") and looks_like_dicom(path) else suffix
+
+
+def image_reader(path: Path) -> ImageFile | TiffFile | DicomFile:
     """Return a reader of a file's first frame."""
-    return (TiffFile if path.suffix.lower() in TIFF_SUFFIXES else ImageFile)(path, is_image=True)
+    suffix = suffix_of(path)
+    if suffix in DICOM_SUFFIXES:
+        return DicomFile(path, is_image=True)
+    return (TiffFile if suffix in TIFF_SUFFIXES else ImageFile)(path, is_image=True)
 
 
 def frame_names(names: tuple[str, ...]) -> tuple[str, ...]:

@@ -15,9 +15,16 @@ import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.limits import check_frame_size
-from ddlearn.sources.images.file import ONLY_FIRST, opened_image, upright_pixels
+from ddlearn.sources.images.file import ONLY_FIRST, opened_image, turn_of, upright_pixels
 from ddlearn.sources.levels import white_of
-from ddlearn.sources.pixels import FIRST_CHANNEL, Turn, check_channel, is_deep, picture_of
+from ddlearn.sources.pixels import (
+    FIRST_CHANNEL,
+    check_channel,
+    inverted,
+    is_deep,
+    picture_of,
+    without_idle_alpha,
+)
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, check_file, spread
 
@@ -27,15 +34,7 @@ if TYPE_CHECKING:
 
 TIFF_SUFFIXES = frozenset({".btf", ".lsm", ".stk", ".tf8", ".tif", ".tiff"})
 
-_ORIENTATIONS = {
-    2: Turn(False, 1, -1),
-    3: Turn(False, -1, -1),
-    4: Turn(False, -1, 1),
-    5: Turn(True, 1, 1),
-    6: Turn(True, 1, -1),
-    7: Turn(True, -1, -1),
-    8: Turn(True, -1, 1),
-}
+_GREYS = _WHITE_IS_ZERO, _BLACK_IS_ZERO = 0, 1
 _MOST_CHANNELS = 4  # of an axis that the file does not name
 _SAMPLED_FRAMES = 16
 _BROKEN = (OSError, ValueError, TypeError, IndexError, KeyError, RuntimeError, ZeroDivisionError)
@@ -99,13 +98,13 @@ class _Stack:
     ) -> None:
         self.series, self.coded, self.reading = series, coded, reading
         self.page = series.keyframe
-        self.turn = _ORIENTATIONS.get(self.page.tags.valueof("Orientation"), Turn())
+        self.turn = turn_of(self.page.tags.valueof("Orientation"))
         self.axes, self.shape = series.axes, series.shape
         if "Y" not in self.axes or "X" not in self.axes:
             raise InputError(f"has the axes {self.axes}, and so no picture; replace or remove it")
         self.size = self.shape[self.axes.index("Y")], self.shape[self.axes.index("X")]
         check_frame_size(*self.size)
-        self.is_colour = "S" in self.axes and self.page.photometric != 1  # 1: black is zero
+        self.is_colour = "S" in self.axes and self.page.photometric not in _GREYS
         self.time, self.channel = self._roles()
         self.length = 1 if self.time is None else self.shape[self.time]
         # The axes before this one run across pages, and the others within a page.
@@ -132,11 +131,14 @@ class _Stack:
                 [self._plain_page(n)[index[self.split :]] for n in numbers.ravel().tolist()]
             )
             pixels = pages.reshape(numbers.shape + pages.shape[1:])
+            if self.page.photometric == _WHITE_IS_ZERO:
+                pixels = inverted(pixels, self._bits())
             last = [names.index(name) for name in "YXS" if name in names]
             pixels = np.moveaxis(pixels, last, range(-len(last), 0))
             pixels = self.turn.apply(pixels.max(axis=0) if "Z" in names else pixels)
             if "S" in names and not _has_alpha(self.page):
                 pixels = pixels[..., :3]
+            pixels = without_idle_alpha(pixels)
         else:
             pixels = np.max(
                 [self._coded_page(number) for number in numbers.ravel().tolist()], axis=0
@@ -173,6 +175,12 @@ class _Stack:
             note("The stack has further axes; only the first position on each was read.")
         return time, channel
 
+    def _bits(self) -> int:
+        """Return the bits in use, which the tag of the highest value may show to be fewer."""
+        highest = int(np.max(self.page.tags.valueof("MaxSampleValue", 0)))
+        is_sensor = highest > 255 and not highest & (highest + 1)
+        return highest.bit_length() if is_sensor else self.page.bitspersample
+
     def _plain_page(self, number: int) -> np.ndarray:
         shape, offset = self.shape[self.split :], self.series.dataoffset
         if offset is None:
@@ -184,11 +192,10 @@ class _Stack:
         return file.filehandle.read_array(dtype, self.page.size).reshape(shape)
 
     def _coded_page(self, number: int) -> np.ndarray:
-        """Decode with Pillow, which has the codecs and colour models that tifffile lacks."""
+        """Decode with Pillow, which knows palettes, CMYK and bits of black and white."""
         image = self.coded()
         image.seek(self._page(number).index)
-        pixels = upright_pixels(image)
-        return pixels.astype(self.series.dtype) if pixels.dtype == np.int32 else pixels
+        return upright_pixels(image)
 
     def _page(self, number: int) -> Any:
         page = self.series[number]
@@ -234,16 +241,17 @@ def _is_cut_off(file: "tifffile.TiffFile") -> bool:
 
 
 def _is_plain(page: "tifffile.TiffPage") -> bool:
-    """Tell whether a page holds grey or RGB numbers that tifffile decodes on its own."""
-    from tifffile import COMPRESSION, PHOTOMETRIC, PREDICTOR
+    """Tell whether a page holds plain grey or RGB numbers, rather than a picture for Pillow."""
+    from tifffile import COMPRESSION, PHOTOMETRIC
 
-    built_in = ("NONE", "ADOBE_DEFLATE", "DEFLATE", "LZMA", "PACKBITS")
-    is_grey = page.photometric == PHOTOMETRIC.MINISBLACK and not _has_alpha(page)
+    is_grey = page.photometric in _GREYS and not _has_alpha(page)
     return (
         (is_grey or (page.photometric == PHOTOMETRIC.RGB and 1 not in page.extrasamples))
-        and page.compression in [COMPRESSION[name] for name in built_in]
-        and page.predictor in (PREDICTOR.NONE, PREDICTOR.HORIZONTAL)
-        and page.bitspersample in (8, 16, 32, 64)
+        and isinstance(page.bitspersample, int)
+        and page.bitspersample >= 8
+        and (
+            page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG) or page.bitspersample > 8
+        )
     )
 
 
