@@ -2,6 +2,7 @@ import io
 import sys
 
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
@@ -9,7 +10,6 @@ from ddlearn.errors import InputError
 from ddlearn.sources import Preparation, list_source, open_entry
 from tests.sources.files import noise, scene
 
-pydicom = pytest.importorskip("pydicom")
 CLIP = noise(6, 10, 14)
 
 

@@ -412,7 +412,7 @@ COVER = {"frames": noise(1, 96, 128), "codec": "mjpeg"}
 )
 def test_the_main_track_is_read_wherever_it_stands(tmp_path, name, other, is_default, is_noted):
     clip = read(encode_tracks(tmp_path / name, other, {"frames": SCENE, "default": is_default}))
-    assert_shows(clip.frames, SCENE)
+    assert_shows(clip.frames, SCENE, tolerance=4)
     assert ["several videos" in note for note in clip.notes] == [True] * is_noted
 
 

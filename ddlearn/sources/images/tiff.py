@@ -244,14 +244,12 @@ def _is_plain(page: "tifffile.TiffPage") -> bool:
     """Tell whether a page holds plain grey or RGB numbers, rather than a picture for Pillow."""
     from tifffile import COMPRESSION, PHOTOMETRIC
 
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)  # decoders round unalike
     is_grey = page.photometric in _GREYS and not _has_alpha(page)
     return (
         (is_grey or (page.photometric == PHOTOMETRIC.RGB and 1 not in page.extrasamples))
         and isinstance(page.bitspersample, int)
-        and page.bitspersample >= 8
-        and (
-            page.compression not in (COMPRESSION.JPEG, COMPRESSION.OJPEG) or page.bitspersample > 8
-        )
+        and page.bitspersample >= (9 if is_jpeg else 8)
     )
 
 
