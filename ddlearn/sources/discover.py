@@ -15,7 +15,8 @@ from ddlearn.sources.entry import Entry, Listing, naming
 from ddlearn.sources.folders import children, file_reader, is_item, list_folder
 from ddlearn.sources.images.frame_folders import IMAGE_SUFFIXES, FrameFolder, frame_names, suffix_of
 from ddlearn.sources.labels.matching import apply_table, image_folders_named
-from ddlearn.sources.labels.tables import Row, Table, read_table
+from ddlearn.sources.labels.rows import Table
+from ddlearn.sources.labels.tables import read_table
 from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.sources.levels import share_white_level
 from ddlearn.sources.names import composed, some
@@ -45,7 +46,7 @@ def list_source(
     source : path, array or list
         A folder of classes, a known data set or one file; a NumPy, Dask or xarray array of shape
         (items, [time,] height, width[, channels]); or a list of arrays and paths.
-    labels : sequence, mapping or path, optional
+    labels : sequence, mapping, path or DataFrame, optional
         One label per item, labels by id, or a label table. By default the class folders' names.
     groups : sequence or mapping, optional
         One group per item, or groups by id.
@@ -72,10 +73,9 @@ def list_source(
         time_unit=time_unit,
         encoding=encoding,
     )
-    rows = table.rows if table else None
     if _is_path(source):
         listing = _list_path(
-            _existing(source), rows, labels is not None, label_field, image_folders
+            _existing(source), table, labels is not None, label_field, image_folders
         )
     elif is_array(source):
         listing = Listing(stack_entries(source))
@@ -125,8 +125,8 @@ def open_entry(item: Any, *, name: str | None = None) -> Entry:
 
 
 def _label_table(labels: Any, **options: Any) -> Table | None:
-    if _is_path(labels):
-        return read_table(Path(labels).expanduser(), **options)
+    if _is_path(labels) or hasattr(labels, "columns"):
+        return read_table(labels, **options)
     if given := [name for name, value in options.items() if value is not None]:
         raise InputError(
             f"--{given[0].replace('_', '-')} applies to a label table; give one with --labels"
@@ -136,7 +136,7 @@ def _label_table(labels: Any, **options: Any) -> Table | None:
 
 def _list_path(
     path: Path,
-    rows: list[Row] | None,
+    table: Table | None,
     labelled: bool,
     label_field: str | None,
     image_folders: str | None,
@@ -145,8 +145,8 @@ def _list_path(
         return _list_file(path)
     if dataset := list_dataset(path, label_field=label_field):
         return dataset
-    if rows and image_folders is None:
-        image_folders = image_folders_named(path, rows)
+    if table and image_folders is None:
+        image_folders = image_folders_named(path, table)
     return list_folder(path, image_folders=image_folders, labelled=labelled)
 
 

@@ -31,7 +31,7 @@ def listed(root, text):
 def segments(folder, headings, *times):
     lines = [f"file;label;{headings}", *(f"a.avi;fire;{pair}" for pair in times)]
     (folder / "times.csv").write_text("\n".join(lines), encoding="utf-8")
-    return [row.segment for row in read_table(folder / "times.csv").rows]
+    return [row.segment for row in read_table(folder / "times.csv").rows()]
 
 
 def test_each_stretch_is_a_clip_of_its_own_frames(root):
@@ -113,7 +113,7 @@ def test_spreadsheet_time_cells(tmp_path):
     sheet["C3"].number_format = sheet["D3"].number_format = "h:mm"
     workbook.save(tmp_path / "times.xlsx")
     table = read_table(tmp_path / "times.xlsx")
-    assert [row.segment for row in table.rows] == [(1.5, 90_000), (10, 90)]
+    assert [row.segment for row in table.rows()] == [(1.5, 90_000), (10, 90)]
     assert table.notes == ["times.xlsx: times with one colon are read as minutes:seconds"]
 
 

@@ -138,7 +138,7 @@ def test_a_stated_encoding_is_obeyed(root):
 def test_an_accent_far_down_a_long_table(tmp_path):
     path = tmp_path / "long.csv"
     path.write_bytes(("file,label\n" + f"{'a' * 300}.npy,x\n" * 800 + "b.npy,é").encode("cp1252"))
-    assert read_table(path).rows[-1].label == "é"
+    assert read_table(path).rows()[-1].label == "é"
 
 
 def test_a_file_that_is_no_text_is_refused(root):
@@ -183,7 +183,7 @@ def test_any_way_of_saving_gives_the_same_rows(
         text = io.StringIO(newline="")
         csv.writer(text, delimiter=form, lineterminator=newline, quoting=quoting).writerows(lines)
         path.write_bytes(text.getvalue().encode(encoding))
-    read = read_table(path).rows
+    read = read_table(path).rows()
     assert [{"file": row.file, "label": row.label} | row.metadata for row in read] == rows
 
 
@@ -192,7 +192,7 @@ def test_any_way_of_saving_gives_the_same_rows(
 def test_tables_that_we_write_come_back_unchanged(tmp_path_factory, labels, suffix):
     rows = [{"id": f"-{number}.mp4", "label": label} for number, label in enumerate(labels)]
     write_table(rows, path := tmp_path_factory.getbasetemp() / f"ours{suffix}")
-    assert [{"id": row.file, "label": row.label} for row in read_table(path).rows] == rows
+    assert [{"id": row.file, "label": row.label} for row in read_table(path).rows()] == rows
 
 
 PIECES = [*",;\t \n\"':.-\x00é", "file", "label", "start", "end", "a.mp4", "1", "0", "file,label\n"]
@@ -204,7 +204,7 @@ def test_any_text_gives_rows_or_a_message(tmp_path_factory, pieces, need_label):
     path = tmp_path_factory.getbasetemp() / "noise.csv"
     path.write_bytes("".join(pieces).encode())
     try:
-        rows = read_table(path, need_label=need_label).rows
+        rows = read_table(path, need_label=need_label).rows()
     except InputError as error:
         assert str(error).startswith(f"{path}: ")
     else:

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Container, Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from ddlearn.errors import InputError
-from ddlearn.sources.labels.grids import Grid, names_a_file
+from ddlearn.sources.labels.grids import Grid, Line, Sheet, names_a_file
 from ddlearn.sources.names import some
 
 # The first of a column's usual headings wins. The rarer ones count only when just one is there.
@@ -42,36 +44,80 @@ class Layout(NamedTuple):
     body: Grid
     places: dict[str, int]
 
+    def column(self, at: int | None) -> np.ndarray:
+        """Return the cells at a position; for None, blanks."""
+        return np.full(len(self.body.lines), "", object) if at is None else self.body.cells[:, at]
+
+    def place(self, *headings: str) -> int | None:
+        """Return the position of the first of these headings that the table has."""
+        return next((at for name in headings for at in _positions(self.header, name)), None)
+
 
 def find_layout(
-    grids: list[Grid], named: Mapping[str, str], *, are_sheets: bool, need_label: bool
+    sheets: list[Sheet], named: Mapping[str, str], *, is_text: bool, need_label: bool
 ) -> Layout:
-    """Pick the grid that is the table, and find its columns.
+    """Pick the sheet that is the table, and find its columns.
 
     Parameters
     ----------
-    grids : list
-        A workbook's sheets, or one text split in several ways.
+    sheets : list of Sheet
     named : mapping
-        The heading or number that the user gave for "file", "label" or "group".
-    are_sheets : bool
+        As `Columns.named` gives it.
+    is_text : bool
+        Whether the sheets are one text, split in several ways.
     need_label : bool
         False if a column of groups will do instead.
     """
-    if not any(grids):
+    if not any(sheet.head for sheet in sheets):
         raise InputError("is empty; write the header 'file,label', then one row per file")
+    likeliest = max((s for s in sheets if s.head), key=lambda sheet: _regular_lines(sheet.head))
     # Spaces also split titles and values, so they are the delimiter only where none does better.
-    likeliest = max(filter(None, grids), key=_regular_lines)
-    grids = [g for g in grids if are_sheets or g is likeliest or g is not grids[-1]]
+    if is_text and likeliest is not sheets[-1]:
+        sheets = sheets[:-1]
     for rarer in (False, True):
-        layouts = [found for grid in grids if (found := _headed(grid, named, rarer, need_label))]
-        if are_sheets and len(layouts) > 1:
+        found = [(s, it) for s in sheets if (it := _headed(s.head, named, rarer, need_label))]
+        if len(found) > 1 and not is_text:
             raise InputError("several sheets have 'file' and 'label' columns; keep only one")
-        if layouts:
-            return layouts[0]
-    if are_sheets and sum(_regular_lines(grid) > 0 for grid in grids) > 1:
-        raise InputError(unclear(_below_titles(likeliest)[0][1], named))
-    return _headless(_below_titles(likeliest), named)
+        if found:
+            sheet, (header, places) = found[0]
+            return layout_below(sheet, header)._replace(places=places)
+    first = _below_titles(likeliest.head)[0]
+    if not is_text and sum(_regular_lines(sheet.head) > 0 for sheet in sheets) > 1:
+        raise InputError(unclear(first[1], named))
+    return _headless(likeliest, first, named)
+
+
+def layout_below(sheet: Sheet, header: Line) -> Layout:
+    """Return the lines below a header, without its repeats, each as wide as it is."""
+    line, headings = header
+    lines, _, cells = sheet.grid
+    is_row, width = lines > line, len(headings)
+    for at in np.flatnonzero(cells[:, width - 1] == headings[-1]):
+        is_row[at] &= cells[at, :width].tolist() != headings
+    body = sheet.grid.take(is_row)
+    if not len(body.lines):
+        raise InputError("has a header but no rows; add one row per file")
+    for number in body.lines[body.cells[:, width:].astype(bool).any(axis=1)]:
+        raise InputError(
+            f"line {number} has more cells than the header; put quotes around any value that "
+            "holds the delimiter"
+        )
+    return Layout(headings, line, body._replace(cells=body.cells[:, :width]), {})
+
+
+def layout_from(sheet: Sheet, line: int) -> Layout:
+    """Return the lines from one on, under the headings "1", "2" and so on."""
+    body = sheet.grid.take(sheet.grid.lines >= line)
+    header = [str(at + 1) for at in range(body.widths.max())]
+    return Layout(header, None, body._replace(cells=body.cells[:, : len(header)]), {})
+
+
+def with_places(layout: Layout, named: Mapping[str, str]) -> Layout:
+    """Find the columns that the user named, and those with a usual heading."""
+    found = _candidates(layout.header, [], named, rarer=False)
+    if not all(found[role] for role in named):
+        raise InputError(unclear(layout.header, named))
+    return layout._replace(places={role: at[0] for role, at in found.items() if at})
 
 
 def unclear(first: list[str], named: Mapping[str, str]) -> str:
@@ -97,11 +143,13 @@ def words(heading: str) -> list[str]:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+", " ", heading).casefold().split()
 
 
-def _headed(grid: Grid, named: Mapping[str, str], rarer: bool, need_label: bool) -> Layout | None:
-    for position, (line, header) in enumerate(grid[:_HEADER_SEARCH_ROWS]):
+def _headed(
+    head: list[Line], named: Mapping[str, str], rarer: bool, need_label: bool
+) -> tuple[Line, dict[str, int]] | None:
+    for position, (line, header) in enumerate(head[:_HEADER_SEARCH_ROWS]):
         if rarer and any(map(names_a_file, header)):
             break  # the rows have begun, and a label such as "action" is no heading
-        body = [(at, cells) for at, cells in grid[position + 1 :] if cells != header]
+        body = [(at, cells) for at, cells in head[position + 1 :] if cells != header]
         found = _candidates(header, body, named, rarer)
         if not any(found[role] and not named.get(role, "").isdecimal() for role in found):
             continue
@@ -116,15 +164,15 @@ def _headed(grid: Grid, named: Mapping[str, str], rarer: bool, need_label: bool)
                 )
             if len(places) > 1:
                 raise InputError(f"line {line} has two {role!r} columns; keep only one")
-        return Layout(header, line, body, {role: at[0] for role, at in found.items() if at})
+        return (line, header), {role: at[0] for role, at in found.items() if at}
     return None
 
 
 def _candidates(
-    header: list[str], body: Grid, named: Mapping[str, str], rarer: bool
+    header: list[str], body: list[Line], named: Mapping[str, str], rarer: bool
 ) -> dict[str, list[int]]:
     found = {role: _positions(header, name) for role, name in named.items()}
-    taken = [at for role in ("file", "label") for at in found.get(role, [])]
+    taken = [at for role, places in found.items() if role != "group" for at in places]
     headings = {at: plain(cell) for at, cell in enumerate(header) if cell and at not in taken}
 
     def matching(patterns: tuple[str, ...], among: Container[int] = headings) -> list[int]:
@@ -147,7 +195,7 @@ def _positions(header: list[str], name: str) -> list[int]:
     return numbered or exact or alike
 
 
-def _file_columns(lines: Grid) -> list[int]:
+def _file_columns(lines: list[Line]) -> list[int]:
     """Return the columns in which most of the first cells end in a known extension."""
     lines = lines[:_HEADER_SEARCH_ROWS]
     counts = Counter(
@@ -159,16 +207,15 @@ def _file_columns(lines: Grid) -> list[int]:
     return sorted(at for at, count in counts.items() if 2 * count > len(lines))
 
 
-def _headless(body: Grid, named: Mapping[str, str]) -> Layout:
+def _headless(sheet: Sheet, first: Line, named: Mapping[str, str]) -> Layout:
     """Read two columns as file and label; more need the flags."""
-    first = body[0][1]
-    header = [str(at + 1) for at in range(max(len(cells) for _, cells in body))]
-    if not all(name in header for name in named.values()):
-        raise InputError(unclear(first, named))
-    places = {role: header.index(name) for role, name in named.items()}
-    used = {at for _, cells in body for at, cell in enumerate(cells) if cell}
+    layout = layout_from(sheet, first[0])
+    if not all(name in layout.header for name in named.values()):
+        raise InputError(unclear(first[1], named))
+    places = {role: layout.header.index(name) for role, name in named.items()}
+    used = set(np.flatnonzero(layout.body.cells.astype(bool).any(axis=0)).tolist())
     free = sorted(used - set(places.values()))
-    files = [at for at in _file_columns(body) if at in free]
+    files = [at for at in _file_columns(_below_titles(sheet.head)) if at in free]
     if "file" not in places and (len(files) == 1 or (not files and len(used) == 2)) and free:
         places["file"] = (files or free)[0]
         free.remove(places["file"])
@@ -176,20 +223,20 @@ def _headless(body: Grid, named: Mapping[str, str]) -> Layout:
         places["label"] = free[0]
     has_values = "label" in places or ("group" in places and not free)
     if "file" not in places or not has_values:
-        raise InputError(unclear(first, named))
-    return Layout(header, None, body, places)
+        raise InputError(unclear(first[1], named))
+    return layout._replace(places=places)
 
 
 def _width(cells: list[str]) -> int:
     return sum(map(bool, cells))
 
 
-def _regular_lines(grid: Grid) -> int:
+def _regular_lines(grid: list[Line]) -> int:
     """Count the lines that have the commonest number of cells, which must be two or more."""
     return max(Counter(len(cells) for _, cells in grid if _width(cells) > 1).values(), default=0)
 
 
-def _below_titles(grid: Grid) -> Grid:
+def _below_titles(grid: list[Line]) -> list[Line]:
     for position, (_, cells) in enumerate(grid):
         if any(map(names_a_file, cells)) or (_width(cells) > 1 and not cells[0].startswith("#")):
             return grid[position:]

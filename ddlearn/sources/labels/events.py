@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import math
-import os
-import tempfile
+import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from ddlearn.errors import InputError
-from ddlearn.sources.entry import Entry, naming
-from ddlearn.sources.labels.matching import _Index
+from ddlearn.sources.entry import Entry
+from ddlearn.sources.labels.clocks import on_own_clocks
+from ddlearn.sources.labels.columns import plain
+from ddlearn.sources.labels.file_index import FileIndex
 from ddlearn.sources.labels.options import Columns
-from ddlearn.sources.labels.tables import Row, read_table
+from ddlearn.sources.labels.rows import Table, optional
+from ddlearn.sources.labels.seconds import MISSING
+from ddlearn.sources.labels.tables import read_table
 from ddlearn.sources.names import some
-from ddlearn.tables import write_table
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from ddlearn.sources.labels.tables import TableSource
 
 Box = tuple[float, float, float, float]
+
+_BOX_HEADINGS = (("x", "y", "width", "height"), ("x", "y", "w", "h"))
+_LIKE_A_BOX = re.compile("(b?box)?([xy]([012]|min|max)?|left|top)|bbox")
 
 
 class EventRow(NamedTuple):
@@ -51,43 +56,95 @@ class EventRow(NamedTuple):
 
 
 def read_events(
-    table: str | os.PathLike[str] | pd.DataFrame, entries: Sequence[Entry], columns: Columns
+    table: TableSource, entries: Sequence[Entry], columns: Columns
 ) -> tuple[list[EventRow], list[str]]:
-    """Return the rows of an event table, each matched to one of the recordings, and notes."""
-    if not isinstance(table, str | os.PathLike):
-        with tempfile.TemporaryDirectory() as folder:
-            write_table(table, path := Path(folder, "table.csv"))
-            return read_events(path, entries, columns)
-    read = read_table(Path(table).expanduser(), need_label=False, **columns._asdict())
-    index = _Index([entry.id for entry in entries])
-    events = []
-    for row in read.rows:
-        with naming(where := f"{read.path.name}, line {row.line}"):
-            found = index.find(row.file)
-            if len(found) != 1:
-                raise InputError(
-                    f"{row.file!r} could be any of {some(found)}; write its path"
-                    if found
-                    else f"{row.file!r} names no recording; correct or remove the line"
-                )
-            if row.segment and not row.label:
-                raise InputError("has times but no label; fill it in")
-            start, end = row.segment or (None, None)
-            label, group = row.label or None, row.group or None
-            events.append(EventRow(found[0], label, start, end, _box(row), group, where))
-    return events, [note for note in read.notes if "no end time" not in note]
+    """Read an event table, and match each row to a recording.
+
+    Parameters
+    ----------
+    table : path or pandas.DataFrame
+    entries : sequence of Entry
+        The recordings. They are opened only if the table counts frames, or runs one clock over
+        files whose lengths it does not give.
+    columns : Columns
+
+    Returns
+    -------
+    rows : list of EventRow
+    notes : list of str
+    """
+    read = read_table(table, need_label=False, **columns._asdict())
+    index = FileIndex({entry.id: entry.path for entry in entries})
+    read, ids = on_own_clocks(read, index, {entry.id: entry.reader for entry in entries})
+    if read.if_header and not ids[0]:
+        raise InputError(f"{read.path}: {read.if_header}")
+    if (is_lost := ids == "").any():
+        lost = dict.fromkeys(read.files[is_lost].tolist())
+        others = f" (nor do {some(list(lost)[1:], limit=3)})" if len(lost) > 1 else ""
+        raise InputError(
+            f"{read.path}: line {read.lines[is_lost][0]}: {next(iter(lost))!r} names no recording"
+            f"{others}. The recordings are {some(index.paths, limit=3)}; correct or remove the line"
+        )
+    boxes = _boxes(read)
+    labels = _labels(read, has_box=np.fromiter(map(bool, boxes), bool, len(boxes)))
+    if read.splits.any():
+        read.note("the column of splits is not used for events")
+    where = f"{read.path.name}, line "
+    wheres = [where + line for line in map(str, read.lines.tolist())]
+    times, groups = (optional(read.starts), optional(read.ends)), optional(read.groups)
+    fields = zip(ids.tolist(), optional(labels), *times, boxes, groups, wheres, strict=True)
+    return list(map(EventRow._make, fields)), read.notes
 
 
-def _box(row: Row) -> Box | None:
-    texts = row.metadata.get("box", "").strip("[]()").replace(",", " ").split() or [
-        row.metadata.get(name, "") for name in ("x", "y", "width", "height")
-    ]
-    if not any(texts):
+def _labels(table: Table, has_box: np.ndarray) -> np.ndarray:
+    """Return the labels, with "" where a row says that nothing happens."""
+    labels, lines = table.labels.copy(), table.lines
+    is_timed = ~(np.isnan(table.starts) & np.isnan(table.ends))
+    for line in lines[(is_timed | has_box) & (labels == "")]:
+        raise InputError(
+            f"{table.path}: line {line} marks an event but has no label; fill it in, or give "
+            "--label-column"
+        )
+    for row in np.flatnonzero(~is_timed & ~has_box):
+        if labels[row].casefold() in MISSING:  # R writes such a row as a.mp4,NA,NA,NA
+            labels[row] = ""
+    table.note(
+        "lines with a label and no times mark all of their recording (to say that nothing "
+        "happens, leave the label blank)",
+        lines[~is_timed & (labels != "")],
+    )
+    return labels
+
+
+def _boxes(table: Table) -> list[Box | None]:
+    columns = {plain(name): cells for name, cells in table.others.items()}
+    if headings := next((four for four in _BOX_HEADINGS if columns.keys() >= set(four)), None):
+        values = zip(*(columns[name].tolist() for name in headings), strict=True)
+    elif "box" in columns:
+        values = (re.split(r" *[,;] *| +", cell.strip("[]() ")) for cell in columns["box"])
+    else:
+        table.note(
+            "a box needs x, y, width and height, so these columns are not used",
+            [name for name in table.others if _LIKE_A_BOX.fullmatch(plain(name))],
+        )
+        return [None] * len(table.lines)
+    boxes: list[Box | None] = []
+    for line, texts in zip(table.lines.tolist(), values, strict=True):
+        try:
+            boxes.append(_box(texts))
+        except ValueError as error:
+            raise InputError(
+                f"{table.path}: line {line} has the box ({some(texts)}); write x, y, width and "
+                "height in pixels, with a width and height above 0"
+            ) from error
+    return boxes
+
+
+def _box(texts: Sequence[str]) -> Box | None:
+    joined = " ".join(texts)
+    if MISSING.issuperset(joined.casefold().split()):
         return None
-    try:
-        x, y, width, height = map(float, texts)
-    except ValueError as error:
-        raise InputError("a box needs four numbers: x, y, width and height") from error
-    if not (width > 0 and height > 0 and math.isfinite(x + y + width + height)):
-        raise InputError("a box needs a width and a height above 0")
+    x, y, width, height = map(float, joined.replace(",", ".").split())
+    if not (width > 0 and height > 0 and abs(x + y + width + height) < np.inf):
+        raise ValueError
     return x, y, width, height

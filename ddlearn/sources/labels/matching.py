@@ -1,36 +1,46 @@
 """Giving each item the row of a label table that names it."""
 
-import os
+from __future__ import annotations
+
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import Listing
-from ddlearn.sources.folders import walk
-from ddlearn.sources.labels.durations import times_apply
+from ddlearn.sources.folders import file_reader, walk
+from ddlearn.sources.labels.clocks import on_own_clocks, times_apply
+from ddlearn.sources.labels.file_index import FileIndex, parts
 from ddlearn.sources.labels.grids import names_a_file
+from ddlearn.sources.labels.rows import Row, Table
 from ddlearn.sources.labels.segments import lineage, segment_id
-from ddlearn.sources.labels.tables import Row, Table, read_table
+from ddlearn.sources.labels.tables import read_table
 from ddlearn.sources.names import composed, some
 
+if TYPE_CHECKING:
+    from ddlearn.sources.labels.tables import TableSource
+
 Matches = dict[str, dict[str, Row]]  # by the id of a file, then by that of its clip
+
+_TRIMMED = re.compile(r"_\d{6}_\d{6}")
 
 
 def apply_table(listing: Listing, table: Table) -> Listing:
     """Keep the items that have a row, cut at its times, with its label, group and split."""
-    ids = [entry.id for entry in listing.entries]
+    index = FileIndex({entry.id: entry.path for entry in listing.entries})
+    readers = {entry.id: entry.reader for entry in listing.entries}
     if listing.kind == "images":
         table = _without_times(table)
-    matches, unmatched = _match(ids, table)
-    videos = [(e, list(matches[e.id].values())) for e in listing.entries if e.id in matches]
-    if not times_apply(videos, table):
-        note = "the files are as long as their stretches, so they are taken as already cut"
-        table = _without_times(table)._replace(notes=[*table.notes, f"{table.path.name}: {note}"])
-        matches, unmatched = _match(ids, table)
+    table, ids = on_own_clocks(table, index, readers)
+    _check_times(table)
+    if not times_apply(table, ids, readers):
+        table = _without_times(table)
+        table.note("the files are as long as their stretches, so they are taken as already cut")
+    matches, unmatched = _match(table, ids, index)
     clips = [
         (entry, id_, row)
         for entry in listing.entries
@@ -72,13 +82,17 @@ def apply_table(listing: Listing, table: Table) -> Listing:
             for id_, rows in matches.items()
             if {r.split for r in rows.values()} >= {"train", "test"}
         ]
-    labelled.notes += _notes(table, remarks)
+    for text, examples in remarks.items():
+        table.note(text, examples)
+    labelled.notes += table.notes
     return labelled
 
 
 def labels_for(
     ids: Iterable[str],
-    table: str | os.PathLike[str],
+    table: TableSource,
+    *,
+    paths: Iterable[str | None] = (),
     **options: Any,
 ) -> tuple[dict[str, Row], list[str]]:
     """Find what a table says of items that are already stored.
@@ -89,8 +103,10 @@ def labels_for(
     Parameters
     ----------
     ids : iterable of str
-    table : path
+    table : path or DataFrame
         It may cover only some items, leave labels blank, or give only groups.
+    paths : iterable of str or None, optional
+        Each item's file, which is opened only if the times cannot be told without it.
     **options
         Any of `Columns`.
 
@@ -100,12 +116,21 @@ def labels_for(
         For each item that gets a label or a group; the other of the two may be empty.
     notes : list of str
     """
-    read = read_table(Path(table).expanduser(), need_label=False, **options)
+    read = read_table(table, need_label=False, **options)
     lineages = {id_: lineage(id_) for id_ in ids}
     known = dict.fromkeys(name for names in lineages.values() for name in names)
-    if options.get("file_column") is None and all(_is_id(row, lineages) for row in read.rows):
-        read = read._replace(rows=[row._replace(file=row.metadata["id"]) for row in read.rows])
-    matches, unmatched = _match(list(known), read)
+    known |= {names[-1]: path for names, path in zip(lineages.values(), paths, strict=False)}
+    # Numbers are the ids of arrays, but a column of them may only count the rows.
+    own_ids = read.others.get("id", [""])
+    if options.get("file_column") is None and all(
+        i in lineages and not i.isdecimal() for i in own_ids
+    ):
+        read = replace(read, files=read.others["id"])
+    needs_files = read.unit == "frames" or read.playlists.astype(bool).any()
+    readers = {id_: file_reader(Path(path)) for id_, path in known.items() if needs_files and path}
+    read, found_ids = on_own_clocks(read, index := FileIndex(known), readers)
+    _check_times(read)
+    matches, unmatched = _match(read, found_ids, index)
     rows: dict[str, Row] = {}
     for id_, row in (clip for clips in matches.values() for clip in clips.items()):
         _add(rows, id_, row, read)
@@ -120,66 +145,80 @@ def labels_for(
                 label=next((row.label for row in given if row.label), ""),
                 group=next((row.group for row in given if row.group), ""),
             )
-    return found, _notes(read, {"rows without an item": unmatched})
+    read.note("rows without an item", unmatched)
+    return found, read.notes
 
 
-def image_folders_named(root: Path, rows: list[Row]) -> str | None:
+def image_folders_named(root: Path, table: Table) -> str | None:
     """Tell from what the rows name whether folders of images are clips."""
-    named = {parts[-1] for row in rows if (parts := _parts(row.file))}
     folders = {composed(folder.name).casefold() for folder, _ in walk(root) if folder != root}
+    named = {own[-1] for file in set(table.files) if folders and (own := parts(file))}
+    numbers = {folder.lstrip("0") for folder in folders if folder.isdecimal()}
     if named & folders:
         return None if any(map(names_a_file, named)) else "clips"
-    return "classes"
+    return None if named & numbers else "classes"
 
 
 def _without_times(table: Table) -> Table:
-    return table._replace(rows=[row._replace(segment=None) for row in table.rows])
+    blank = np.full(len(table.lines), np.nan)
+    return replace(table, starts=blank, ends=blank)
 
 
-def _is_id(row: Row, ids: Mapping[str, list[str]]) -> bool:
-    """Tell a column of our ids from one of row numbers, which are also the ids of arrays."""
-    id_ = row.metadata.get("id", "")
-    return id_ in ids and not id_.isdecimal()
+def _check_times(table: Table) -> None:
+    has_start, has_end = ~np.isnan(table.starts), ~np.isnan(table.ends)
+    for line in table.lines[has_end & ~has_start]:
+        raise InputError(
+            f"{table.path}: line {line} has no start time; write 0 for the start of the video"
+        )
+    if has_start.any():
+        endless = table.lines[~has_end & (table.labels != "")]
+        table.note("lines with no end time, read to the end of the video", endless)
 
 
-def _match(ids: list[str], table: Table) -> tuple[Matches, list[str]]:
-    index = _Index(ids)
+def _match(table: Table, ids: np.ndarray, index: FileIndex) -> tuple[Matches, list[str]]:
+    """Return the rows that name items, and a few words on each of the others."""
+    if not ids.all() and any(map(_TRIMMED.search, index.paths)):
+        table, ids = _with_trimmed(table, ids, index)
+    if table.if_header and not ids[0]:
+        raise InputError(f"{table.path}: {table.if_header}")
+    is_found = ids != ""
+    if not is_found.any():
+        raise InputError(_nothing_matches(table, index.paths))
     matches: Matches = {}
-    unmatched = []
-    for row in table.rows:
-        found = index.find(row.file)
-        if not found and (trimmed := _trimmed_name(row)) and (found := index.find(trimmed)):
-            row = row._replace(segment=None, group=row.group or row.file)
-        if len(found) > 1:
-            raise InputError(
-                f"{table.path}: line {row.line}: {row.file!r} could be any of {some(found)}; "
-                "write its path from the source folder"
-            )
-        if found:
-            is_part = len(lineage(found[0])) > 1 and lineage(found[0])[1] in index.ids
-            clip = found[0] if is_part else segment_id(found[0], row.segment)
-            _add(matches.setdefault(found[0], {}), clip, row, table)
-        elif table.if_header and row is table.rows[0]:
-            raise InputError(f"{table.path}: {table.if_header}")
-        else:
-            unmatched.append(f"{row.file} (line {row.line})")
-    if not matches:
-        raise InputError(_nothing_matches(table, ids))
-    return matches, unmatched
+    for id_, row in zip(ids[is_found].tolist(), table.take(is_found).rows(), strict=True):
+        is_part = "@" in id_ and not index.paths.keys().isdisjoint(lineage(id_)[1:2])
+        clip = id_ if is_part else segment_id(id_, row.segment)
+        _add(matches.setdefault(id_, {}), clip, row, table)
+    others = zip(table.files[~is_found].tolist(), table.lines[~is_found].tolist(), strict=True)
+    return matches, [f"{file} (line {line})" for file, line in others]
 
 
 def _add(rows: dict[str, Row], id_: str, row: Row, table: Table) -> None:
     earlier = rows.setdefault(id_, row)
-    if (earlier.label, earlier.group, earlier.split) != (row.label, row.group, row.split):
-        raise InputError(
-            f"{table.path}: lines {earlier.line} and {row.line} disagree about {id_}; keep one"
-        )
+    if earlier is not row and (earlier.label, earlier.group, earlier.split) != (
+        row.label,
+        row.group,
+        row.split,
+    ):
+        cause = f"lines {earlier.line} and {row.line} disagree about"
+        if earlier.line == row.line:
+            cause = f"line {row.line} gives two labels to"
+        raise InputError(f"{table.path}: {cause} {id_}; keep one")
 
 
-def _trimmed_name(row: Row) -> str | None:
-    """Return the name that Kinetics and its like give a stretch once it is a file of its own."""
-    start, end = row.segment or (0, None)
-    return None if end is None else f"{row.file}_{int(start):06d}_{int(end):06d}"
+def _with_trimmed(table: Table, ids: np.ndarray, index: FileIndex) -> tuple[Table, np.ndarray]:
+    """Match the names that Kinetics and its like give stretches that are files of their own."""
+    rows = np.flatnonzero((ids == "") & ~np.isnan(table.ends))
+    spans = zip(
+        table.files[rows], table.starts[rows].tolist(), table.ends[rows].tolist(), strict=True
+    )
+    names = np.array([f"{file}_{int(a):06d}_{int(b):06d}" for file, a, b in spans], object)
+    ids = ids.copy()
+    ids[rows] = index.ids_for(replace(table.take(rows), files=names))
+    is_trimmed = np.isin(np.arange(len(ids)), rows) & (ids != "")
+    starts, ends = (np.where(is_trimmed, np.nan, times) for times in (table.starts, table.ends))
+    groups = np.where(is_trimmed & (table.groups == ""), table.files, table.groups)
+    return replace(table, starts=starts, ends=ends, groups=groups), ids
 
 
 def _order(row: Row) -> tuple[float, float]:
@@ -188,44 +227,11 @@ def _order(row: Row) -> tuple[float, float]:
 
 
 def _nothing_matches(table: Table, ids: Iterable[str]) -> str:
-    rows = some((segment_id(row.file, row.segment) for row in table.rows), limit=3)
-    return (
-        f"{table.path}: no row names an item of the source. Rows name {rows}, and items are "
-        f"{some(ids, limit=3)}; make them agree, or name another column with --file-column"
+    rows = some(
+        segment_id(row.file, row.segment)
+        for row in table.take(np.arange(len(table.lines))[:3]).rows()
     )
-
-
-def _notes(table: Table, remarks: Mapping[str, list[str]]) -> list[str]:
-    named = [f"{table.path.name}: {text}: {some(it)}" for text, it in remarks.items() if it]
-    return table.notes + named
-
-
-class _Index:
-    """Ids by the last part of their path, with and without its extension."""
-
-    def __init__(self, ids: list[str]) -> None:
-        self.ids = set(ids)
-        self.by_name = defaultdict(list)
-        for id_ in ids:
-            *folders, name = _parts(id_) or [""]
-            for spelling in {name, Path(name).stem if names_a_file(name) else name}:
-                self.by_name[spelling].append((folders, id_))
-
-    def find(self, path: str) -> list[str]:
-        """Return the ids whose folders end as the path's do, keeping those that share the most.
-
-        The path may say less than the id (a bare name) or more (a path on another machine).
-        """
-        if (exact := path.replace("\\", "/")) in self.ids:
-            return [exact]
-        *folders, name = _parts(path) or [""]
-        shared = {}
-        for own, id_ in self.by_name[name]:
-            if all(a == b for a, b in zip(reversed(own), reversed(folders), strict=False)):
-                shared[id_] = (min(len(own), len(folders)), len(own) <= len(folders))
-        best = max(shared.values(), default=None)
-        return [id_ for id_, score in shared.items() if score == best]
-
-
-def _parts(path: str) -> list[str]:
-    return [part for part in re.split(r"[\\/]", path.casefold()) if part not in ("", ".")]
+    return (
+        f"{table.path}: no row names an item of the source. Its first rows name {rows}, and items "
+        f"are {some(ids, limit=3)}; make them agree, or name another column with --file-column"
+    )

@@ -1,0 +1,56 @@
+"""What the reader of an annotation tool's export returns."""
+
+import json
+import math
+from typing import Any, NamedTuple
+
+from ddlearn.errors import InputError
+from ddlearn.sources.labels.columns import Layout
+from ddlearn.sources.labels.seconds import seconds
+
+
+class Playlist(NamedTuple):
+    """Files over which one clock runs, with each one's seconds or else those of all."""
+
+    files: tuple[str, ...]
+    lengths: tuple[float, ...] | None = None
+    total: float = math.nan
+
+
+class Mark(NamedTuple):
+    """One annotation, from a row of the layout's body. With no label, its file has none."""
+
+    row: int
+    file: str
+    label: str = ""
+    start: float = math.nan
+    end: float = math.nan
+    playlist: Playlist | None = None
+
+
+class Export(NamedTuple):
+    """An export's annotations, and the columns that they use up. See `Times` for the unit."""
+
+    layout: Layout
+    marks: list[Mark]
+    used: list[int | None]
+    unit: str = "seconds"
+
+
+def export_seconds(cell: str, line: int) -> float:
+    """Read a time that a program wrote, which has no marks between thousands."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        try:
+            return seconds(cell, "", {"."})
+        except InputError as error:
+            raise InputError(f"line {line}: {error}") from error
+
+
+def parsed_json(text: str, line: int) -> Any:
+    """Read the JSON in a cell."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"line {line} holds damaged JSON; export the table again") from error
