@@ -12,6 +12,8 @@ MAX_TABLE_BYTES = 128 * 2**20  # once unpacked
 
 MAX_FOLDER_DEPTH = 100
 
+MAX_CLASSES = 2000
+
 _SMALLER = "use --frames, --scale or --crop, or cut it into clips with `ddlearn compile`"
 
 
@@ -61,3 +63,12 @@ def check_table_size(*, rows: int = 0, cells: int = 0, size: int = 0) -> None:
                 f"passes the limit of {stated} for a table; keep only the rows and columns that "
                 "are needed"
             )
+
+
+def check_class_count(count: int) -> None:
+    """Refuse to learn so many classes. Every item gets a probability for each."""
+    if count > MAX_CLASSES:
+        raise InputError(
+            f"{count:,} classes pass the limit of {MAX_CLASSES:,}. If the labels are really names "
+            "or numbers, choose another column with --label-column; or else merge some classes."
+        )

@@ -10,6 +10,7 @@ from ddlearn.clips import Clips
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.splits import Splits, make_splits, on_both_sides
+from ddlearn.limits import check_class_count
 from ddlearn.methods.protocol import Sides
 from ddlearn.model.preprocessing import typical_rate
 from ddlearn.parallel import Runner
@@ -112,6 +113,7 @@ def leaks(plan: Plan, runner: Runner) -> list[str]:
 
 def labelled(clips: Clips) -> tuple[Clips, list[str]]:
     """Return the items that have a label, and a note if some have none."""
+    check_class_count(len(clips.classes))
     has_label = [label is not None for label in clips.labels]
     if all(has_label):
         return clips, []

@@ -8,10 +8,13 @@ import numpy as np
 
 from ddlearn.display import as_json, name_some, percent, summary_html, summary_text
 from ddlearn.errors import InputError
-from ddlearn.evaluation.intervals import PAIRED, Interval
+from ddlearn.evaluation.estimates import Design, Estimate, average
+from ddlearn.evaluation.heldout import HeldOut
+from ddlearn.evaluation.intervals import Interval
 from ddlearn.evaluation.result import Result, load_result
 
 _CURE = "Evaluate both on the same items, with the same splits, groups, trials and seed."
+_UNSEEN_ITEMS, _UNSEEN_GROUPS = 3.0, 1.3
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,13 +26,13 @@ class Difference:
     difference, balanced_difference : float
         B's pooled accuracy less A's, and the same for balanced accuracy.
     interval, balanced_interval : (float, float)
-        Their 95% intervals, which resample groups with both results' answers on them.
+        Their 95% intervals, from how the difference varies between groups.
     accuracies : (float, float)
         Of A and of B.
     only_right : (int, int)
         How many answers only A had right, and how many only B.
     items, units : int
-        The items tested, and the groups or lone items that were resampled.
+        The items tested, and the groups or lone items that they lie in.
     names : (str, str)
     """
 
@@ -85,24 +88,44 @@ def compare(a: Result | str | PathLike[str], b: Result | str | PathLike[str]) ->
     """
     (first, first_name), (second, second_name) = _named(a), _named(b)
     rows = _partners(first, second)
-    gains = second.held_out.right[rows].astype(int) - first.held_out.right
+    ours, theirs = first.held_out, second.held_out
+    gains = theirs.right[rows].astype(int) - ours.right
     # If only one result knows of groups, those groups are still what varies together.
-    table = first.held_out
-    if second.held_out.units.max() < table.units.max():
-        table, gains = second.held_out, gains[np.argsort(rows)]
+    units = min(ours.units, theirs.units[rows], key=np.max)
+    training = max(ours.training, theirs.training)
+    design = Design(units, ours.trials, training, min(ours.skill, theirs.skill))
+    plain = design.mean(gains)
+    balanced = average(design.mean(gains[own], own) for own in ours.members.values())
+    intervals = [_interval(gain, design, ours, theirs) for gain in (plain, balanced)]
     # Two methods that agree on a few items may yet differ on others, but a rerun cannot.
-    outcomes = (0,) if not gains.any() and _is_rerun(first, second) else PAIRED
+    if not gains.any() and _is_rerun(first, second):
+        intervals = [(0.0, 0.0)] * 2
     return Difference(
-        difference=float(gains.mean()),
-        interval=table.resampling.interval(gains, outcomes=outcomes),
-        balanced_difference=float(np.average(gains, weights=table.balancing)),
-        balanced_interval=table.resampling.interval(gains, table.balancing, outcomes=outcomes),
-        accuracies=(float(first.held_out.right.mean()), float(second.held_out.right.mean())),
+        difference=plain.value,
+        interval=intervals[0],
+        balanced_difference=balanced.value,
+        balanced_interval=intervals[1],
+        accuracies=(float(ours.right.mean()), float(theirs.right.mean())),
         only_right=(int((gains < 0).sum()), int((gains > 0).sum())),
-        items=len(np.unique(table.items)),
-        units=int(table.units.max()) + 1,
+        items=len(np.unique(ours.items)),
+        units=int(units.max()) + 1,
         names=(first_name, second_name),
     )
+
+
+def _interval(gain: Estimate, design: Design, a: HeldOut, b: HeldOut) -> Interval:
+    """Return Student's interval of B less A, widened for a disagreement that was not seen."""
+    from scipy.special import stdtrit
+
+    freedom = max(1 / gain.step - 1, 1)
+    seen = stdtrit(freedom, 0.975) * np.sqrt(design.variance(gain))
+    # By the rule of three, n items can hide a disagreement on 3 / n of all. Two methods are less
+    # likely to disagree on the whole of a group than on one item.
+    lone = len(gain.unit_weights) / len(np.unique(a.items))
+    unseen = (_UNSEEN_GROUPS + (_UNSEEN_ITEMS - _UNSEEN_GROUPS) * lone) / freedom
+    reach = float(np.hypot(seen, unseen))
+    # Neither loses by what the splits alone can account for.
+    return max(gain.value - reach - a.handicap, -1.0), min(gain.value + reach + b.handicap, 1.0)
 
 
 def _named(result: Any) -> tuple[Result, str]:

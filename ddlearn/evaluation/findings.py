@@ -9,13 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ddlearn.display import as_json
+from ddlearn.display import as_json, name_some
+from ddlearn.errors import InputError
+from ddlearn.evaluation.groups import GroupLevel, score_groups
 from ddlearn.evaluation.heldout import ClassScore, HeldOut, PooledScores
-from ddlearn.evaluation.scores import Score
+from ddlearn.evaluation.scores import Score, rarest
+from ddlearn.evaluation.training_sets import TrainingSets
 from ddlearn.evaluation.trial import Trial, Wording
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)
 
 
 class GroupScore(NamedTuple):
@@ -118,6 +123,39 @@ class Findings:
         """Each tested group's size and accuracy, over all trials."""
         return self._by(self.item_groups)
 
+    @cached_property
+    def group_level(self) -> GroupLevel | None:
+        """One answer for each group whose items share a label, and the figures over those groups.
+
+        None without such groups in at least two classes.
+        """
+        if self.item_groups is None:
+            return None
+        return score_groups(self.held_out, self.item_groups, self.labels, self.classes)
+
+    def thresholds(self, label: Any = None) -> dict[float, ClassScore]:
+        """Score a class as if it were the answer whenever its probability reached a threshold.
+
+        Parameters
+        ----------
+        label : optional
+            By default the class with the fewest items, or the last such in sorted order.
+
+        Returns
+        -------
+        dict of float to ClassScore
+            For thresholds from 0.02 to 0.98. Empty if the method gives no probabilities.
+        """
+        table, known = self.held_out, self.classes.tolist()
+        label = rarest(self.labels) if label is None else label
+        if label not in known:
+            raise InputError(f"{label!r} is not one of the classes, which are {name_some(known)}.")
+        if table.probabilities is None:
+            return {}
+        code = known.index(label)
+        chances = table.probabilities[:, code]
+        return {least: table.class_score(code, chances >= least) for least in _THRESHOLDS}
+
     @property
     def predictions(self) -> pd.DataFrame:
         """A row for each test item of each trial.
@@ -145,20 +183,23 @@ class Findings:
         """The `predictions` as arrays, from which the pooled figures are computed."""
         items = np.concatenate([trial.test for trial in self.trials])
         known = [trial.probabilities for trial in self.trials if trial.probabilities is not None]
+        codes = np.searchsorted(self.classes, self.labels)
         return HeldOut(
             items=items,
             trials=np.repeat(np.arange(len(self.trials)), [len(t.test) for t in self.trials]),
             units=self._units(items),
-            truth=np.searchsorted(self.classes, self.labels[items]),
+            truth=codes[items],
             predicted=np.searchsorted(
                 self.classes, np.concatenate([trial.predicted for trial in self.trials])
             ),
             probabilities=np.concatenate(known) if len(known) == len(self.trials) else None,
             n_classes=len(self.classes),
+            training=TrainingSets.of([(t.train, t.test) for t in self.trials], codes),
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures and settings as JSON values."""
+        thresholds = self.thresholds() if len(self.classes) == 2 else {}
         return as_json(
             {
                 "accuracy": self.accuracy,
@@ -168,6 +209,11 @@ class Findings:
                 "per_class": {label: found._asdict() for label, found in self.per_class.items()},
                 "groups": self.groups,
                 "per_group": {group: found._asdict() for group, found in self.per_group.items()},
+                "group_level": self.group_level and self.group_level.to_dict(),
+                "thresholds": [
+                    {"label": rarest(self.labels), "threshold": least, **found._asdict()}
+                    for least, found in thresholds.items()
+                ],
                 "video_accuracy": self.video_accuracy,
                 "baselines": {name: found._asdict() for name, found in self.baselines.items()},
                 "method": self.method,

@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddlearn.evaluation.intervals import Interval, Resampling
+from ddlearn.evaluation.estimates import Design, Estimate, average
+from ddlearn.evaluation.intervals import Interval
 from ddlearn.evaluation.scores import score
+from ddlearn.evaluation.training_sets import TrainingSets
 
 _CONFIDENCE_BINS = 10
+_MARKED_LEAN = 0.2
 
 
 class PooledScores(NamedTuple):
@@ -48,12 +51,6 @@ class Reliability(NamedTuple):
     counts: np.ndarray
 
 
-class _Area(NamedTuple):
-    auc: float
-    draws: np.ndarray
-    interval: Interval
-
-
 @dataclass(frozen=True, eq=False)
 class HeldOut:
     """A row for each test item of each trial. Classes are indices into the sorted classes.
@@ -61,9 +58,10 @@ class HeldOut:
     Attributes
     ----------
     items, trials, units, truth, predicted : ndarray of int, shape (n_rows,)
-        ``units`` numbers what the intervals resample: groups, or items that have none.
+        ``units`` numbers what goes wrong together: groups, or items that have none.
     probabilities : ndarray, shape (n_rows, n_classes), or None
     n_classes : int
+    training : TrainingSets
     """
 
     items: np.ndarray
@@ -73,6 +71,7 @@ class HeldOut:
     predicted: np.ndarray
     probabilities: np.ndarray | None
     n_classes: int
+    training: TrainingSets
 
     @property
     def right(self) -> np.ndarray:
@@ -86,120 +85,124 @@ class HeldOut:
             return None
         return self.probabilities[np.arange(len(self.items)), self.predicted]
 
-    @property
-    def balancing(self) -> np.ndarray:
-        """Each row's share, if every tested class is to count the same."""
-        return 1 / np.bincount(self.truth)[self.truth]
+    @cached_property
+    def members(self) -> dict[int, np.ndarray]:
+        """The rows of each class that was tested."""
+        order = np.argsort(self.truth, kind="stable")
+        tested, starts = np.unique(self.truth[order], return_index=True)
+        return dict(zip(tested.tolist(), np.split(order, starts[1:]), strict=True))
 
     @cached_property
-    def resampling(self) -> Resampling:
-        """The draws behind every interval."""
-        return Resampling(self.units)
+    def skill(self) -> float:
+        """Balanced accuracy on a scale where chance is 0 and no mistake is 1."""
+        chance = 1 / max(len(self.members), 2)
+        return (score(self.truth, self.predicted).balanced_accuracy - chance) / (1 - chance)
+
+    @property
+    def handicap(self) -> float:
+        """How much of a score below chance the lean of the splits can account for."""
+        chance = 1 / max(len(self.members), 2)
+        return min(max(-self.skill, 0) * (1 - chance), self.training.lean)
+
+    @property
+    def is_handicapped(self) -> bool:
+        """Whether the splits lean markedly, and accuracy or the AUC is below chance."""
+        if self.training.lean < _MARKED_LEAN:
+            return False
+        return self.skill < 0 or (self.pooled.auc is not None and self.pooled.auc < 0.5)
+
+    @cached_property
+    def design(self) -> Design:
+        """What every interval has to allow for."""
+        return Design(self.units, self.trials, self.training, self.skill)
 
     @cached_property
     def pooled(self) -> PooledScores:
         """The figures over all rows. The AUC is the mean over classes, each against the rest."""
-        accuracy, balanced = score(self.truth, self.predicted)
-        auc = auc_interval = error = None
-        if areas := list(self._areas.values()):
+        right, error = self.right, None
+        recalls = (self.design.mean(right[rows], rows) for rows in self.members.values())
+        auc: tuple[float | None, Interval | None] = None, None
+        if self._ranks:
             # Of two classes, the second is the positive one, as in scikit-learn.
-            areas = areas[1:] if self.n_classes == 2 else areas
-            auc = float(np.mean([area.auc for area in areas]))
-            draws = np.mean([area.draws for area in areas], axis=0)
-            auc_interval = self.resampling.around(auc, draws, self.balancing)
+            auc = self._auc(average(map(self._area, [1] if self.n_classes == 2 else self.members)))
         if (bins := self.reliability()) is not None:
             error = float(np.average(abs(bins.confidence - bins.accuracy), weights=bins.counts))
         return PooledScores(
-            accuracy,
-            self.resampling.interval(self.right),
-            balanced,
-            self.resampling.interval(self.right, self.balancing),
-            auc,
-            auc_interval,
-            error,
+            *self._figure(self.design.mean(right)), *self._figure(average(recalls)), *auc, error
         )
 
     @cached_property
     def per_class(self) -> list[ClassScore]:
         """Each class's figures, in order."""
-        from sklearn.metrics import multilabel_confusion_matrix
+        return [self.class_score(code, self.predicted == code) for code in range(self.n_classes)]
 
-        codes = np.arange(self.n_classes)
-        counts = multilabel_confusion_matrix(self.truth, self.predicted, labels=codes).tolist()
-        scores = []
-        for code, ((rejected, false_alarms), (missed, found)) in enumerate(counts):
-            actual, claimed = self.truth == code, self.predicted == code
-            area = self._areas.get(code)
-            scores.append(
-                ClassScore(
-                    len(np.unique(self.items[actual])),
-                    *self._share(found, missed, claimed, among=actual),
-                    *self._share(rejected, false_alarms, ~claimed, among=~actual),
-                    *self._share(found, false_alarms, actual, among=claimed),
-                    *((None, None) if area is None else (area.auc, area.interval)),
-                )
-            )
-        return scores
+    def class_score(self, code: int, claimed: np.ndarray) -> ClassScore:
+        """Score one class, had it been the answer in the rows where ``claimed`` is true."""
+        actual = self.truth == code
+        has_area = self._ranks and code in self.members
+        return ClassScore(
+            len(np.unique(self.items[actual])),
+            *self._share(claimed, among=actual),
+            *self._share(~claimed, among=~actual),
+            *self._share(actual, among=claimed),
+            *(self._auc(self._area(code)) if has_area else (None, None)),
+        )
 
     def reliability(self) -> Reliability | None:
         """Bin the answers by their confidence. None without probabilities."""
-        from sklearn.calibration import calibration_curve
-
         if (confidence := self.confidence) is None:
             return None
-        confidence = confidence.clip(0, 1)
-        accuracy, claimed = calibration_curve(
-            self.right, confidence, n_bins=_CONFIDENCE_BINS, strategy="uniform"
-        )
         edges = np.linspace(0, 1, _CONFIDENCE_BINS + 1)[1:-1]
-        counts = np.bincount(np.searchsorted(edges, confidence))
-        return Reliability(claimed, accuracy, counts[counts > 0])
+        bins = np.unique(np.searchsorted(edges, confidence), return_inverse=True)[1]
+        counts = np.bincount(bins)
+        claimed, right = np.bincount(bins, confidence), np.bincount(bins, self.right)
+        return Reliability(claimed / counts, right / counts, counts)
 
     def roc_curves(self) -> dict[int, tuple[np.ndarray, np.ndarray, float]]:
         """Return each class's false and true positive rates, and the area under them."""
-        from sklearn.metrics import roc_curve
+        from sklearn.metrics import auc, roc_curve
 
-        if self.probabilities is None:
-            return {}
         curves = {}
-        for code, area in self._areas.items():
-            false_alarms, recalls, _ = roc_curve(self.truth == code, self.probabilities[:, code])
-            curves[code] = (false_alarms, recalls, area.auc)
+        if self.probabilities is not None and self._ranks:
+            for code in self.members:
+                alarms, recalls, _ = roc_curve(self.truth == code, self.probabilities[:, code])
+                curves[code] = (alarms, recalls, float(auc(alarms, recalls)))
         return curves
 
-    def _share(
-        self, hits: int, misses: int, hit: np.ndarray, *, among: np.ndarray
-    ) -> tuple[float | None, Interval | None]:
-        if hits + misses == 0:
-            return None, None
-        return hits / (hits + misses), self.resampling.interval(hit, among)
+    @property
+    def _ranks(self) -> bool:
+        return self.probabilities is not None and len(self.members) > 1
 
-    @cached_property
-    def _areas(self) -> dict[int, _Area]:
-        tested = np.unique(self.truth).tolist()
-        if self.probabilities is None or len(tested) < 2:
-            return {}
-        return {
-            code: self._area(self.truth == code, self.probabilities[:, code]) for code in tested
-        }
+    def _figure(self, estimate: Estimate, handicap: float | None = None) -> tuple[float, Interval]:
+        low, high = self.design.interval(estimate)
+        high += self.handicap if handicap is None else handicap
+        return estimate.value, (low, min(high, 1.0))
 
-    def _area(self, positive: np.ndarray, scores: np.ndarray) -> _Area:
-        """Find an AUC, and resample it without sorting again for each draw.
+    def _auc(self, area: Estimate) -> tuple[float, Interval]:
+        return self._figure(area, min(max(0.5 - area.value, 0), self.training.lean))
+
+    def _share(self, hit: np.ndarray, *, among: np.ndarray) -> tuple[float | None, Interval | None]:
+        return self._figure(self.design.mean(hit[among], among)) if among.any() else (None, None)
+
+    def _area(self, code: int) -> Estimate:
+        """Find one class's AUC against the rest.
 
         A row's placement is the share of the other side that it is ranked rightly against. The
         AUC is the mean placement of either side, and errs by the sum of the two means' errors
         (DeLong et al. 1988).
         """
-        from sklearn.metrics import roc_auc_score
-
-        auc = float(roc_auc_score(positive, scores))
-        placements = np.empty(len(scores))
-        placements[positive] = _share_below(scores[positive], scores[~positive])
-        placements[~positive] = 1 - _share_below(scores[~positive], scores[positive])
-        one, other = (self.resampling.means(placements, side) for side in (positive, ~positive))
-        draws = one + other - auc
-        shares = np.where(positive, 1 / positive.sum(), 1 / (~positive).sum())
-        return _Area(auc, draws, self.resampling.around(auc, draws, shares))
+        assert self.probabilities is not None
+        positive, scores = self.truth == code, np.ascontiguousarray(self.probabilities[:, code])
+        own, rest = scores[positive], scores[~positive]
+        one = self.design.mean(_share_below(own, rest), positive)
+        other = self.design.mean(1 - _share_below(rest, own), ~positive)
+        return Estimate(
+            one.value,
+            one.unit_errors + other.unit_errors,
+            one.trial_errors + other.trial_errors,
+            (one.unit_weights + other.unit_weights) / 2,
+            max(one.step, other.step),
+        )
 
 
 def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -42,8 +42,8 @@ def share_interval(successes: ArrayLike, totals: ArrayLike) -> Interval:
     if not len(totals):
         return 0.0, 1.0
     share, weights = successes.sum() / totals.sum(), totals / totals.sum()
-    errors = weights * (successes / totals - share)
-    return bounded_interval(share, group_variance(errors, weights), weights @ weights)
+    errors = unshrunk(weights * (successes / totals - share), weights)
+    return bounded_interval(share, errors @ errors, weights @ weights)
 
 
 def rate_interval(counts: ArrayLike, exposures: ArrayLike) -> Interval:
@@ -101,13 +101,12 @@ def _plausibility(counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return softmax(terms.sum(axis=1) - np.log(information) / 2)
 
 
-def group_variance(errors: np.ndarray, weights: np.ndarray) -> float:
-    """Estimate a figure's variance from each group's part in its error, and in its weight.
+def unshrunk(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale each group's part in a mean's error, so that their squares sum to its variance.
 
-    A heavy group pulls the figure towards itself and so hides its own error. Dividing by
-    ``1 - weights`` makes up for that.
+    A group with much of the weight pulls the mean towards itself, and so hides its own error.
     """
-    return float(np.sum(errors**2 / np.maximum(1 - weights, 1e-9)))
+    return errors / np.sqrt(np.maximum(1 - weights, 1e-9))
 
 
 def bounded_interval(estimate: float, variance: float, weight: float) -> Interval:
@@ -142,62 +141,3 @@ def _lower_end(estimate: float, variance: float, weight: float) -> float:
 def _nonempty(values: ArrayLike, sizes: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     values, sizes = np.asarray(values, dtype=float), np.asarray(sizes, dtype=float)
     return values[sizes > 0], sizes[sizes > 0]
-
-
-Outcomes = tuple[int, ...]
-
-# An answer is wrong or right. Of a pair, only the first is right, or neither, both, or the second.
-SINGLE: Outcomes = (0, 1)
-PAIRED: Outcomes = (-1, 0, 0, 1)
-
-_DRAWS = 2000
-# Beyond this many, groups share weights at random. The spread of the draws stays the same.
-_MOST_WEIGHTS = 1000
-
-
-class Resampling:
-    """Random weights for the groups of a table's rows, the same every time.
-
-    Parameters
-    ----------
-    units : ndarray of int, shape (n_rows,)
-        Each row's group, numbered from 0. The rows of an item that was tested in several trials
-        share a group, so repeating a trial adds no certainty.
-    """
-
-    def __init__(self, units: np.ndarray) -> None:
-        rng = np.random.default_rng(0)
-        count = int(units.max()) + 1
-        self._units = units
-        self._slots = (rng.permutation(count) % _MOST_WEIGHTS)[units]
-        self._weights = rng.standard_exponential((_DRAWS, min(count, _MOST_WEIGHTS)))
-
-    def means(self, values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """Return each draw's mean of ``values``, whose rows count by ``shares``: (n_draws,)."""
-        totals, sizes = (
-            self._weights @ np.bincount(self._slots, column) for column in (values * shares, shares)
-        )
-        return totals / sizes
-
-    def around(
-        self, estimate: float, draws: np.ndarray, shares: np.ndarray, outcomes: Outcomes = SINGLE
-    ) -> Interval:
-        """Return the interval of a figure, given its draws and the share of each row in it."""
-        sizes = np.bincount(self._units, shares)
-        # Kish's effective number: where a few large groups hold most rows, they count as few.
-        groups = round(sizes.sum() ** 2 / (sizes**2).sum(), 6)
-        imagined = [1 / len(outcomes)] * len(outcomes)
-        parts = np.random.default_rng(1).dirichlet([groups, *imagined], _DRAWS)
-        # Each split is also used mirrored, so that chance favours neither end.
-        added = np.array([outcomes, outcomes[::-1]]) @ parts[:, 1:].T
-        ends = np.quantile(parts[:, 0] * draws + added, [0.025, 0.975])
-        low, high = ends.clip(min(outcomes), max(outcomes)).tolist()
-        return min(low, estimate), max(high, estimate)
-
-    def interval(
-        self, values: np.ndarray, shares: np.ndarray | None = None, outcomes: Outcomes = SINGLE
-    ) -> Interval:
-        """Return the interval of the mean of ``values``, whose rows count by ``shares``."""
-        shares = np.ones(len(values)) if shares is None else shares.astype(float)
-        estimate = float(np.average(values, weights=shares))
-        return self.around(estimate, self.means(values, shares), shares, outcomes)

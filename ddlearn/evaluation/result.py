@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Outcome", "Result", "load_result"]
 
+_LEANING = (
+    "The splits push these figures below chance: each trial's training set is short of the very "
+    "classes that it tests, so a method that finds little signal answers against them. Read this "
+    "as no signal, not as reversed labels. Fewer folds, each with groups of every class, lean less."
+)
+
 
 class Result(Findings):
     """How a method did on items that it had not trained on, beside its baselines.
@@ -81,7 +87,7 @@ class Result(Findings):
                     "Clips of one video are on both sides of a split, so expect less on new "
                     f"videos: {name_some(shared)}."
                 )
-        return cls(
+        result = cls(
             method=method,
             settings=dict(settings),
             descriptors=list(descriptors),
@@ -100,6 +106,9 @@ class Result(Findings):
             grouped_by=grouped_by,
             wording=wording or Wording(method),
         )
+        if result.held_out.is_handicapped:
+            result.notes.append(_LEANING)
+        return result
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole result as JSON, for `load_result` and `compare`."""

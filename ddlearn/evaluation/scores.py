@@ -16,11 +16,9 @@ class Score(NamedTuple):
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> Score:
     """Score predictions of shape (n,)."""
-    from sklearn.metrics import accuracy_score, recall_score
-
-    # This is balanced_accuracy_score, less its warning about answers that name an untested class.
-    balanced = recall_score(truth, predicted, labels=np.unique(truth), average="macro")
-    return Score(float(accuracy_score(truth, predicted)), float(balanced))
+    right, sizes = truth == predicted, np.bincount(truth)
+    recalls = np.bincount(truth, right)[sizes > 0] / sizes[sizes > 0]
+    return Score(float(right.mean()), float(recalls.mean()))
 
 
 def vote_accuracy(truth: np.ndarray, predicted: np.ndarray, videos: Sequence[Any]) -> float:
@@ -36,6 +34,12 @@ def vote_accuracy(truth: np.ndarray, predicted: np.ndarray, videos: Sequence[Any
         for (_, label), votes in ballots.items()
     ]
     return float(np.mean(won))
+
+
+def rarest(labels: np.ndarray) -> Any:
+    """Return the class with the fewest items, or the last such in sorted order."""
+    classes, counts = np.unique(labels, return_counts=True)
+    return classes.tolist()[::-1][counts[::-1].argmin()]
 
 
 def mean_and_deviation(values: Sequence[float]) -> tuple[float, float | None]:

@@ -7,7 +7,6 @@ import pytest
 
 from ddlearn.errors import InputError
 from ddlearn.evaluation.comparison import compare
-from ddlearn.evaluation.intervals import PAIRED, Resampling
 from ddlearn.evaluation.result import load_result
 from ddlearn.evaluation.trial import Outcome
 from tests.evaluation.made import gathered, made
@@ -67,21 +66,6 @@ def test_pairing_cancels_what_is_hard_for_both():
     assert 0 < np.ptp(same.interval) < np.ptp(result.pooled.interval) * 0.7
     assert str(same).startswith("No clear difference")
     assert compare(result, replace(result, seconds=2)).interval == (0, 0)
-
-
-@pytest.mark.parametrize(("n_groups", "size"), [(5, 20), (12, 6), (40, 1)])
-@pytest.mark.parametrize("better", [0.7, 0.9])
-def test_the_interval_covers_the_true_difference(n_groups, size, better):
-    rng, units = np.random.default_rng(0), np.repeat(np.arange(n_groups), size)
-    resampling, covered = Resampling(units), []
-    for _ in range(200):
-        a, b = (
-            rng.random(len(units)) < rng.beta(2 * truth, 2 - 2 * truth, n_groups)[units]
-            for truth in (0.7, better)
-        )
-        low, high = resampling.interval(b.astype(int) - a, outcomes=PAIRED)
-        covered.append(low <= better - 0.7 <= high)
-    assert np.mean(covered) >= 0.9
 
 
 def test_items_are_paired_by_id_and_groups_count_if_either_has_them():

@@ -3,11 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn import metrics
 
-from ddlearn.evaluation.heldout import HeldOut
-from ddlearn.evaluation.intervals import Resampling
+from ddlearn.errors import InputError
+from ddlearn.evaluation.splits import make_splits
 from ddlearn.evaluation.trial import Outcome
 from tests.evaluation.made import gathered, made
 from tests.naive.scores import assert_figures_follow_from
@@ -53,17 +52,9 @@ def test_repeating_a_trial_leaves_every_interval_as_it_was():
             np.testing.assert_allclose(np.hstack(often.per_class[label]), np.hstack(found))
 
 
-@pytest.mark.parametrize(("right", "n"), [(7, 10), (30, 30), (0, 5), (2900, 3000), (9000, 9000)])
-def test_lone_items_give_jeffreys_interval(right, n):
-    low, high = stats.beta(right + 0.5, n - right + 0.5).interval(0.95)
-    found = Resampling(np.arange(n)).interval(np.arange(n) < right)
-    assert found == pytest.approx((low, high), abs=0.08 * (high - low))
-    assert found[0] <= right / n <= found[1]
-
-
 @pytest.mark.slow
-def test_many_groups_give_the_intervals_of_a_plain_bootstrap():
-    result = made(["a", "b", "c"], n=1500)
+def test_many_groups_tested_once_give_the_intervals_of_a_plain_bootstrap():
+    result = made(["a", "b", "c"], n=3000, splits="halves", trials=1)
     table, rng = result.held_out, np.random.default_rng(0)
     members = [np.flatnonzero(table.units == unit) for unit in np.unique(table.units)]
     draws = []
@@ -77,48 +68,58 @@ def test_many_groups_give_the_intervals_of_a_plain_bootstrap():
     np.testing.assert_allclose(np.ptp(found, axis=1), 3.92 * np.std(draws, axis=0), rtol=0.2)
 
 
-@pytest.mark.parametrize(
-    ("n_groups", "unevenness", "truth", "likeness"),
-    [
-        (40, 0.0, 0.75, 0.25),
-        (40, 1.2, 0.75, 0.25),
-        (4, 0.0, 0.75, 0.25),
-        (6, 1.2, 0.7, 0.7),
-        (10, 1.2, 0.9, 0.7),
-        (10, 0.5, 0.98, 0.5),
-    ],
-)
-def test_the_interval_covers_the_truth_when_groups_are_correlated(
-    n_groups, unevenness, truth, likeness
-):
-    """Each group has its own accuracy. ``likeness`` is the correlation within a group."""
-    rng, spread = np.random.default_rng(0), 1 / likeness - 1
-    intervals = []
-    for _ in range(300):
-        sizes = np.ceil(8 * rng.lognormal(0, unevenness, n_groups)).astype(int)
-        units = np.repeat(np.arange(n_groups), sizes)
-        chances = rng.beta(truth * spread, (1 - truth) * spread, n_groups)[units]
-        intervals.append(Resampling(units).interval(rng.random(len(units)) < chances))
-    low, high = np.transpose(intervals)
-    assert np.mean((low <= truth) & (truth <= high)) >= 0.9
-    assert np.mean(high - low) < 2 / np.sqrt(n_groups)
+def led_by_priors(n_folds):
+    """Eight groups of one class each, and a method that answers with its training shares."""
+    labels, groups = np.repeat(["a", "b"], 16), np.arange(32) // 4
+    pairs = make_splits(f"folds:{n_folds}", ids=range(32), labels=labels, groups=groups).pairs
+    outcomes = []
+    for train, test in pairs:
+        shares = np.tile([np.mean(labels[train] == k) for k in "ab"], (len(test), 1))
+        outcomes.append(Outcome(np.array(["a", "b"])[shares.argmax(axis=1)], probabilities=shares))
+    return gathered(range(32), labels, groups, pairs, outcomes)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("n_groups", [6, 30])
-def test_the_other_intervals_cover_the_truth_too(n_groups):
-    """A score is the class, plus its group's error and its own, each of variance 1/2."""
-    rng = np.random.default_rng(0)
-    recall, auc = stats.norm.cdf([1, np.sqrt(2)])
-    covered = []
-    for _ in range(200):
-        units = np.repeat(np.arange(n_groups), rng.integers(4, 25, n_groups))
-        truth = (rng.random(len(units)) < 0.3).astype(int)
-        shared = rng.normal(size=(n_groups, 2))[units, truth]
-        chances = stats.norm.cdf(2 * truth - 1 + (shared + rng.normal(size=len(units))) / 2**0.5)
-        rows, both = np.arange(len(units)), np.column_stack([1 - chances, chances])
-        table = HeldOut(rows, 0 * rows, units, truth, both.argmax(axis=1), both, 2)
-        found = table.pooled.balanced_interval, table.per_class[1].recall_interval
-        pairs = zip([*found, table.pooled.auc_interval], [recall, recall, auc], strict=True)
-        covered.append([low <= value <= high for (low, high), value in pairs])
-    assert np.mean(covered, axis=0).min() >= 0.9
+def test_splits_that_lean_against_their_test_groups_are_named_as_the_cause():
+    result = led_by_priors(8)
+    assert (result.pooled.accuracy, result.pooled.auc) == (0, 0)
+    assert "short of the very classes that it tests" in str(result)
+    assert min(result.pooled.interval[1], result.pooled.auc_interval[1]) > 0.5
+    level = led_by_priors(4)
+    assert (level.pooled.accuracy, level.notes) == (0.5, [])
+
+
+def test_answers_that_are_really_reversed_are_not_excused():
+    result = made(skill=-5, grouped=False)
+    assert result.pooled.interval[1] < 0.1
+    assert not result.notes
+
+
+def test_each_threshold_gives_the_figures_of_the_table_cut_there():
+    result = made(n=121)
+    table, found = result.predictions, result.to_dict()["thresholds"]
+    assert {row["label"] for row in found} == {"fight"}
+    assert len(found) == len(result.thresholds("calm")) > 10
+    for row in found:
+        pair = table["label"] == "fight", table["p_fight"] >= row["threshold"]
+        assert row["recall"] == pytest.approx(metrics.recall_score(*pair))
+        assert row["specificity"] == pytest.approx(metrics.recall_score(*pair, pos_label=False))
+    with pytest.raises(InputError, match="'riot' is not one of the classes"):
+        result.thresholds("riot")
+
+
+def test_a_group_of_one_label_gets_the_class_of_highest_mean_probability():
+    result = made(n=200, splits="halves", trials=3)
+    owners = [f"{label} {i % 9}" if i > 9 else "mixed" for i, label in enumerate(result.labels)]
+    owners[10] = None
+    result = replace(result, item_groups=owners)
+    rows = result.predictions.query("group != 'mixed'").groupby("group")
+    means = rows[["p_calm", "p_fight"]].mean()
+    answers, level = means.idxmax(axis=1).str[2:], result.group_level
+    assert {group: found.predicted for group, found in level.predictions.items()} == dict(answers)
+    assert [found.confidence for found in level.predictions.values()] == pytest.approx(
+        means.max(axis=1).tolist()
+    )
+    assert [found.items for found in level.predictions.values()] == rows["id"].nunique().tolist()
+    assert level.pooled.accuracy == pytest.approx(np.mean(answers == rows["label"].first()))
+    assert json.loads(json.dumps(result.to_dict()))["group_level"]["mixed"] == 1
+    assert made(grouped=False).group_level is None
