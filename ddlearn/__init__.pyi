@@ -1,6 +1,7 @@
 from . import descriptors, generated, metrics
 from ._version import __version__ as __version__
-from .api.exploring import explore, gallery, label, suggest
+from .api.exploring import explore, gallery, suggest
+from .api.labelling import label
 from .api.learning import evaluate, fit
 from .api.searching import search
 from .api.similarity import distances, features, neighbors, plot_distances

@@ -1,14 +1,12 @@
-"""Starting with no labels: look through footage, choose what to label, and keep the labels."""
+"""Starting with no labels: look through footage, and choose what to label."""
 
-import os
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-from ddlearn.api.stores import StorePath, as_clips, open_store
+from ddlearn.api.labelling import require_columns
+from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.checks import whole_number
 from ddlearn.clips import Clips
 from ddlearn.compute.description import fit_descriptors
@@ -17,12 +15,9 @@ from ddlearn.errors import InputError
 from ddlearn.exploration.previews import gallery_of
 from ddlearn.exploration.result import Exploration
 from ddlearn.exploration.survey import suggestions, survey
-from ddlearn.ingestion.labelling import store_labels
+from ddlearn.ingestion.precedence import folder_labels
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
-from ddlearn.sources.labels.matching import labels_for
-from ddlearn.sources.labels.options import Columns
-from ddlearn.sources.labels.values import checked_groups, checked_labels
 from ddlearn.viz.gallery import Gallery
 
 if TYPE_CHECKING:
@@ -35,6 +30,7 @@ def explore(
     clusters: int | None = None,
     store: StorePath | None = None,
     labels: Any = None,
+    folders: str | None = None,
     group_column: str | None = None,
     label_column: str | None = None,
     file_column: str | None = None,
@@ -59,6 +55,8 @@ def explore(
         How many. By default √(n / 2), and at most 40.
     store, labels, group_column, label_column, file_column, encoding, skip_bad : optional
         For a folder: where its store goes, and how to read it, as for `ingest`.
+    folders : {"labels", "groups", "ignore"}, optional
+        What the names of the folders in it are. The store remembers it. By default labels.
     start_column, end_column, time_unit : optional
         For a label table: as for `ingest`.
     descriptors : list or str, optional
@@ -87,6 +85,7 @@ def explore(
         source,
         store=store,
         labels=labels,
+        folders=folders,
         skip_bad=skip_bad,
         client=client,
         group_column=group_column,
@@ -100,6 +99,11 @@ def explore(
     if clusters is not None and clusters > len(clips):
         raise InputError(f"Cannot make {clusters:,} clusters of {len(clips):,} items.")
     with Runner(client) as runner:
+        if folders is None and (names := folder_labels(clips.items)):
+            runner.say(
+                f"The folders' names are taken for labels ({name_some(names)}). If they are "
+                "cameras or days, explore the folder with --folders groups or --folders ignore."
+            )
         return survey(clips, fit_descriptors(chosen, clips, runner), clusters, seed, runner)
 
 
@@ -132,61 +136,6 @@ def suggest(
         return suggestions(clips, fit_descriptors(chosen, clips, runner), n, seed, runner)
 
 
-def label(
-    store: Clips | StorePath,
-    labels: Any = None,
-    *,
-    groups: Mapping[str, Any] | None = None,
-    file_column: str | int | None = None,
-    label_column: str | int | None = None,
-    group_column: str | int | None = None,
-    start_column: str | int | None = None,
-    end_column: str | int | None = None,
-    time_unit: str | None = None,
-    encoding: str | None = None,
-    client: "Client | None" = None,
-) -> Clips:
-    """Keep labels and groups in a store: all that are given or, on any failure, none.
-
-    Other items keep what they have, and nothing is computed again.
-
-    Parameters
-    ----------
-    store : Clips or path
-    labels : path, DataFrame or mapping, optional
-        A label table, such as the page of `explore` downloads; a DataFrame with "id", and "label"
-        or "group" or both; or labels by id. A table's other columns are kept as metadata. An
-        empty cell changes nothing. In a mapping, None takes an item's label away.
-    groups : mapping, optional
-        Groups by id. Splits keep each group on one side.
-    file_column, label_column, group_column, start_column, end_column, time_unit, encoding
-        How to read a table, as for `ingest`.
-    client : distributed.Client, optional
-
-    Returns
-    -------
-    Clips
-        Every item in the store. A `Clips` that was opened earlier keeps its old labels.
-    """
-    clips = store if isinstance(store, Clips) else open_store(store)
-    if labels is None and groups is None:
-        raise InputError("Give labels, groups or both.")
-    reading = Columns(
-        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
-    )._asdict()
-    with Runner(client) as runner:
-        if isinstance(labels, str | os.PathLike):
-            new_labels, new_groups, metadata = _from_file(clips, labels, reading, runner)
-        elif isinstance(labels, pd.DataFrame):
-            roles = (file_column or "id", label_column or "label", group_column or "group")
-            new_labels, new_groups, metadata = _from_frame(labels, *roles)
-        else:
-            new_labels, new_groups, metadata = _by_id("labels", labels), {}, {}
-        new_groups = _checked(new_groups | _by_id("groups", groups), checked_groups)
-        new_labels = _checked(new_labels, checked_labels)
-        return store_labels(clips, new_labels, new_groups, runner, metadata)
-
-
 def gallery(
     clips: Clips | StorePath, items: Any = None, *, by: str | None = None, limit: int = 48
 ) -> Gallery:
@@ -213,70 +162,9 @@ def gallery(
         items = pd.DataFrame({"id": clips.ids[positions], "label": clips.labels[positions]})
     if "id" not in items:
         items = items.rename(columns={"file": "id"})
-    _require_columns(items, "id", *([] if by is None else [by]))
+    require_columns(items, "id", *([] if by is None else [by]))
     return gallery_of(clips, items, by, limit)
 
 
 def _descriptors(given: Any) -> list[Any]:
     return PRESETS["best"].resolve(given, with_distance=False)
-
-
-def _from_file(clips: Clips, table: StorePath, reading: Any, runner: Runner) -> tuple[dict, ...]:
-    rows, notes = labels_for(clips.ids, table, **reading)
-    for note in notes:
-        runner.say(note)
-    labels: dict[str, Any] = {id_: row.label for id_, row in rows.items() if row.label}
-    # A file holds only text, and a store that was labelled from Python may hold numbers.
-    holds_numbers = any(isinstance(item.label, int) for item in clips.catalog.items)
-    if holds_numbers and all(re.fullmatch("-?[0-9]+", text) for text in labels.values()):
-        labels = {id_: int(text) for id_, text in labels.items()}
-    groups = {id_: row.group for id_, row in rows.items() if row.group}
-    return labels, groups, {id_: row.metadata for id_, row in rows.items() if row.metadata}
-
-
-def _from_frame(table: pd.DataFrame, ids: Any, label: Any, group: Any) -> tuple[dict, ...]:
-    _require_columns(table, ids)
-    table = table.copy()
-    table[ids] = table[ids].map(str)  # pandas reads the ids of arrays as numbers
-    labels, groups = _from_column(table, ids, label), _from_column(table, ids, group)
-    if not labels and not groups:
-        raise InputError('The table has nothing in a column "label" or "group".')
-    metadata: dict[str, dict[str, str]] = {}
-    for column in table.columns.difference([ids, label, "group"], sort=False):
-        for id_, value in zip(table[ids], table[column].convert_dtypes(), strict=True):
-            if pd.isna(value) is not True:
-                metadata.setdefault(id_, {})[str(column)] = str(value)
-    return labels, groups, metadata
-
-
-def _from_column(table: pd.DataFrame, ids: Any, column: Any) -> dict[str, Any]:
-    if column in ("label", "group") and column not in table:
-        return {}
-    _require_columns(table, column)
-    given = table.loc[table[column].notna() & (table[column] != ""), [ids, column]]
-    return _by_id(f"{column}s", given.drop_duplicates().set_index(ids)[column])
-
-
-def _by_id(name: str, given: Any) -> dict[str, Any]:
-    if isinstance(given, pd.Series):
-        if given.index.has_duplicates:
-            twice = given.index[given.index.duplicated()].unique().tolist()
-            raise InputError(f"There are several {name} for {name_some(twice)}. Keep one.")
-        return given.dropna().to_dict()
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"Give {name} by id, as in dict(zip(clips.ids, {name})).")
-    return dict(given or {})
-
-
-def _checked(by_id: dict[str, Any], check: Any) -> dict[str, Any]:
-    """Check the values other than None, which takes one away."""
-    given = {id_: value for id_, value in by_id.items() if value is not None}
-    values = np.fromiter(given.values(), object)
-    return by_id | dict(zip(given, check(values, len(values)), strict=True))
-
-
-def _require_columns(table: pd.DataFrame, *columns: Any) -> None:
-    for column in columns:
-        if column not in table:
-            known = name_some(list(table.columns), limit=10)
-            raise InputError(f"The table has no column {column!r}. It has {known or 'none'}.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ddlearn.clips import Clips
 from ddlearn.compute.inventory import Inventory, take_inventory
 from ddlearn.errors import ClusterError, InputError
+from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.compilation import compile_listing
 from ddlearn.ingestion.folder import default_store, ingest_folder
 from ddlearn.ingestion.whole import ingest_listing
@@ -42,6 +43,7 @@ def ingest(
     encoding: str | None = None,
     label_field: str | None = None,
     image_folders: str | None = None,
+    folders: str | None = None,
     skip_frames: int = 0,
     fps: float | None = None,
     frames: int | None = None,
@@ -82,6 +84,8 @@ def ingest(
         The field of a data set's MATLAB index that holds the label.
     image_folders : {"classes", "clips"}, optional
         Whether a folder of images is a class, or the frames of one clip.
+    folders : {"labels", "groups", "ignore"}, optional
+        What the names of the source's folders are. The store remembers it. By default labels.
     skip_frames, fps, frames : optional
         In this order: frames to drop from the start, a frame rate, and the most frames to keep.
     scale, short_side, size : optional
@@ -99,7 +103,8 @@ def ingest(
         The values that become black and white, for pixels of more than 8 bits. By default one
         range is chosen for the whole store.
     append : bool
-        Add new items to a finished store, prepared as its others were.
+        Add new items to a finished store, prepared as its others were. Without it, items whose
+        files were deleted from the source are left out from now on.
     skip_bad : bool
         Leave out files that cannot be used. `Clips.skipped` lists them.
     storage_options : dict, optional
@@ -126,10 +131,10 @@ def ingest(
     how = {"label_field": label_field, "image_folders": image_folders, **table}
     location = Location(store, storage_options)
     with Runner(client) as runner:
-        listing = _list(source, runner, labels=labels, groups=groups, **how)
-        clips, _ = ingest_listing(
-            listing, location, preparation, runner, append=append, skip_bad=skip_bad
-        )
+        role = folders or _remembered_folders(location, labels)
+        listing = _list(source, runner, labels=labels, groups=groups, folders=role, **how)
+        terms = Terms(append, folders=folders)
+        clips, _ = ingest_listing(listing, location, preparation, terms, runner, skip_bad=skip_bad)
     return clips
 
 
@@ -237,6 +242,7 @@ def as_clips(
     *,
     store: StorePath | None = None,
     labels: Any = None,
+    folders: str | None = None,
     skip_bad: bool = False,
     client: Client | None = None,
     **table: str | int | None,
@@ -257,22 +263,32 @@ def as_clips(
         or not Path(source).expanduser().is_dir()
     ):
         clips = source if isinstance(source, Clips) else open_store(source)
-        if store is not None or labels is not None or any(table.values()):
+        if store is not None or labels is not None or folders or any(table.values()):
             raise InputError(
-                "--store, --labels and the column flags go with a folder of footage, and this is "
-                "a store. To change its labels or groups, use label; to split by a column, "
-                "--group-by."
+                "--store, --labels, --folders and the column flags go with a folder of footage, "
+                "and this is a store. To change its labels or groups, use label; to split by a "
+                "column, --group-by."
             )
         return clips
-    location = Location(default_store(source) if store is None else store)
     with Runner(client) as runner:
-        listing = _list(source, runner, labels=labels, **table)
+        listing = _list(source, runner, labels=labels, folders=folders, **table)
+        location = Location(default_store(source, listing, runner.say) if store is None else store)
+        if folders is None and (role := _remembered_folders(location, labels)):
+            listing = _list(source, runner, folders=role, **table)
         if store is None:
             runner.say(f"Keeping the frames in {location}.")
-        return ingest_folder(listing, location, runner, skip_bad=skip_bad)
+        return ingest_folder(listing, location, runner, skip_bad=skip_bad, folders=folders)
 
 
-def _list(source: Any, runner: Runner, **options: Any) -> Listing:
+def _remembered_folders(location: Location, labels: Any) -> str | None:
+    """Return what a store takes folders' names for, if that affects which files are listed."""
+    store = Store.find(location) if labels is None else None
+    return role if store and (role := store.catalog().folders) != "labels" else None
+
+
+def _list(source: Any, runner: Runner, folders: str | None = None, **options: Any) -> Listing:
+    if folders not in (None, "labels", "groups", "ignore"):
+        raise InputError(f"folders must be 'labels', 'groups' or 'ignore', not {folders!r}")
     if isinstance(source, str | os.PathLike):
         _refuse_if_only_workers_see(source, runner)
     return list_source(source, **options)

@@ -26,6 +26,7 @@ def ingest(
     image_folders: Annotated[
         str | None, Option(metavar="classes|clips", help="What a folder of images is.")
     ] = None,
+    folders: opt.Folders = None,
     skip_frames: opt.SkipFrames = 0,
     fps: opt.Fps = None,
     frames: opt.Frames = None,
@@ -61,6 +62,7 @@ def ingest(
             encoding=encoding,
             label_field=label_field,
             image_folders=image_folders,
+            folders=folders,
             skip_frames=skip_frames,
             fps=fps,
             frames=frames,

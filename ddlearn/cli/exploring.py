@@ -21,6 +21,7 @@ def explore(
     ] = None,
     store: opt.Into = None,
     labels: opt.Labels = None,
+    folders: opt.Folders = None,
     group_column: opt.GroupColumn = None,
     label_column: opt.LabelColumn = None,
     file_column: opt.FileColumn = None,
@@ -45,6 +46,7 @@ def explore(
             clusters=clusters,
             store=store,
             labels=labels,
+            folders=folders,
             group_column=group_column,
             label_column=label_column,
             file_column=file_column,
@@ -92,7 +94,18 @@ def suggest(
 
 def label(
     store: opt.Store,
-    table: Annotated[str, Argument(help="A table of labels, groups or both, for some items.")],
+    table: Annotated[
+        str | None, Argument(help="A table of labels, groups or both, for some items.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option(metavar="ID_OR_LABEL", help="Take the label off an item or a class. Repeatable."),
+    ] = None,
+    reset: Annotated[
+        bool, Option("--reset", help="Drop all corrections, and go back to the source's labels.")
+    ] = False,
+    undo: Annotated[bool, Option("--undo", help="Take back the last change.")] = False,
+    redo: Annotated[bool, Option("--redo", help="Make the change last undone again.")] = False,
     file_column: opt.FileColumn = None,
     label_column: opt.LabelColumn = None,
     group_column: opt.GroupColumn = None,
@@ -105,12 +118,16 @@ def label(
     wait: opt.Wait = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Keep a table's labels and groups in a store. Nothing is computed again."""
+    """Correct the labels and groups in a store, or undo that. Nothing is computed again."""
     with working_on(scheduler, workers, wait):
         before = ddlearn.open_store(store)
         after = ddlearn.label(
             before,
             table,
+            remove=remove,
+            reset=reset,
+            undo=undo,
+            redo=redo,
             file_column=file_column,
             label_column=label_column,
             group_column=group_column,
@@ -120,13 +137,16 @@ def label(
             encoding=encoding,
         )
     old = dict(zip(before.ids, before.labels.tolist(), strict=True))
-    changed = [item.id for item in after.items if item.label != old.get(item.id)]
-    replaced = sum(old.get(id_) is not None for id_ in changed)
+    changed = [(old.get(x.id), x.label) for x in after.items if x.label != old.get(x.id)]
     counts = {
         "items": len(after),
         "labelled": sum(after.classes.values()),
-        "added": len(changed) - replaced,
-        "replaced": replaced,
+        "added": sum(was is None for was, _ in changed),
+        "replaced": sum(None not in pair for pair in changed),
+        "removed": sum(now is None for _, now in changed),
     }
-    text = "Added {added:,} labels and replaced {replaced:,}. {labelled:,} of {items:,} have one."
+    text = (
+        "Added {added:,} labels, replaced {replaced:,} and removed {removed:,}. "
+        "{labelled:,} of {items:,} have one."
+    )
     show(as_json, counts | {"classes": after.classes}, f"{after}\n\n{text.format(**counts)}")

@@ -44,6 +44,10 @@ Labelling = Annotated[
 ]
 
 Labels = Annotated[str | None, Option(metavar="TABLE", help="A CSV, TSV or xlsx table of labels.")]
+Folders = Annotated[
+    str | None,
+    Option(metavar="labels|groups|ignore", help="What the folders' names are. Default: labels."),
+]
 GroupColumn = Annotated[
     str | None, Option(metavar="NAME", help="The table's column of groups, such as patient.")
 ]

@@ -1,15 +1,42 @@
 """Matching what a source holds with what a store already has."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ddlearn.display import name_some
 from ddlearn.errors import InputError
-from ddlearn.sources import Entry, Listing, Preparation
+from ddlearn.ingestion import tracking
+from ddlearn.ingestion.precedence import Offer, overruled_folders, take_labels
+from ddlearn.sources import Listing, Preparation
 from ddlearn.sources.preparation import as_flags
-from ddlearn.store import Catalog, Item
+from ddlearn.store import Catalog, Item, Store
+
+
+class Terms(NamedTuple):
+    """What a run may do to a store that is already finished.
+
+    Attributes
+    ----------
+    append : bool
+        Add new items, and take none out of view.
+    mirror : bool
+        Add new items, and store edited files anew: the store stands in for one folder.
+    folders : str or None
+        What folders' names are, if the user said so; see `Catalog.folders`.
+    """
+
+    append: bool = False
+    mirror: bool = False
+    folders: str | None = None
+
+    @property
+    def adds(self) -> bool:
+        """Whether new items are taken in."""
+        return self.append or self.mirror
 
 
 def inherited_preparation(
@@ -19,7 +46,7 @@ def inherited_preparation(
 
     `completed` is `given` with those defaults that do not depend on the footage.
     """
-    if not catalog.slots("decoded", "ready"):
+    if not catalog.slots("decoded", "ready", "missing"):
         return None
     stored = Preparation.from_dict(catalog.preparation)
     asked = replace(completed, levels=completed.levels or stored.levels)
@@ -33,82 +60,105 @@ def inherited_preparation(
     return stored
 
 
-def item_of(entry: Entry) -> Item:
-    """Return what the catalog keeps of an entry before it is decoded."""
-    return Item(
-        entry.id,
-        entry.label,
-        entry.group,
-        entry.fingerprint(),
-        entry.path,
-        segment=list(entry.segment) if entry.segment else None,
-        metadata=dict(entry.metadata) or None,
-    )
+def items_of(listing: Listing) -> list[Item]:
+    """Return what the catalog keeps of each entry before it is decoded."""
+    return [
+        Item(
+            entry.id,
+            entry.label,
+            entry.group,
+            entry.fingerprint(),
+            entry.path,
+            segment=list(entry.segment) if entry.segment else None,
+            metadata=dict(entry.metadata) or None,
+            stamp=tracking.stamp_of(entry),
+            label_given=listing.has_given_labels,
+        )
+        for entry in listing.entries
+    ]
 
 
 def admit(
+    store: Store,
     catalog: Catalog,
+    files: Sequence[Item],
     offered: Sequence[Item],
-    *,
-    append: bool,
-    relabel: bool,
+    terms: Terms,
     say: Callable[[str], None],
 ) -> list[int]:
-    """Give each offered item a slot, old or new. With `relabel`, known ones take its label."""
-    slot_of = {item.id: slot for slot, item in enumerate(catalog.items)}
+    """Bring the catalog in line with the source, and give each offered item a slot, old or new.
+
+    `files` are the source's entries, and `offered` the same, or the clips to cut from them.
+    """
     is_established = bool(catalog.slots("ready"))
-    slots, new, changed, mislabelled, replaced = [], [], [], [], []
+    overruled = set() if terms.folders else overruled_folders(catalog, files)
+    catalog.folders = terms.folders or catalog.folders
+    notes = tracking.follow_files(catalog, files, str(store))
+    slot_of = {item.id: slot for slot, item in enumerate(catalog.items)}
+    slots: list[int] = []
+    new, edited = [], []
     for item in offered:
-        if append:
-            item = _without_clash(item, catalog, slot_of)
+        item = _without_clash(item, catalog, slot_of, may_add=terms.adds)
+        unlabelled = replace(item, label=None, group=None, metadata=None)
         if item.id not in slot_of:
             slot_of[item.id] = len(catalog.items)
-            catalog.items.append(item)
+            catalog.items.append(unlabelled)
             new.append(item.id)
-        known = catalog.items[slot_of[item.id]]
+        known = catalog.items[slot := slot_of[item.id]]
         if known.fingerprint != item.fingerprint and known.state == "ready":
-            changed.append(item.id)
-        elif known.fingerprint == item.fingerprint and _was_left_for_its_size(known) and not append:
-            pass  # taking it in now would make the store mixed, and change its answers
+            edited.append(len(slots))
+        elif known.fingerprint == item.fingerprint and _was_left_for_its_size(known):
+            # Taking it in unasked would make the store mixed, and change its answers.
+            catalog.items[slot] = unlabelled if terms.adds else known
         elif known.fingerprint != item.fingerprint or known.state not in ("decoded", "ready"):
-            catalog.items[slot_of[item.id]] = item
+            catalog.items[slot] = unlabelled
         else:
-            if relabel and known.label not in (None, item.label):
-                replaced.append(item.id)
-            if relabel or known.label is None:
-                known.label = item.label
-            elif item.label not in (None, known.label):
-                mislabelled.append(item.id)
-            known.group, known.path = item.group or known.group, item.path
-            known.metadata = item.metadata or known.metadata
-        slots.append(slot_of[item.id])
-    if changed:
-        raise InputError(
-            f"{name_some(changed)} changed after the store was made. Stored frames never change: "
-            "use a new store, or give the new content another name and use --append."
-        )
-    if new and is_established and not append:
+            known.path, known.stamp = item.path, known.stamp or item.stamp
+        slots.append(slot)
+    notes += renew(catalog, slots, {at: offered[at] for at in edited}, terms)
+    if new and is_established and not terms.adds:
         raise InputError(
             f"The store lacks {name_some(new)}. Use --append to add them, or name a new store."
         )
-    if new and mislabelled:
-        raise InputError(
-            f"The store's labels are not the folders' names (see {name_some(mislabelled)}), so "
-            "the new items need --labels too."
-        )
-    check_label_types(catalog)
-    if replaced:
-        say(
-            f"Warning: the labels given replace {len(replaced):,} that the store had "
-            f"({name_some(replaced)}). Given the store alone, a command uses the store's."
-        )
+    notes += tracking.set_aside_deleted(catalog, files, append=terms.append)
+    offers = {slot: Offer(slot, item) for slot, item in zip(slots, offered, strict=True)}
+    offers = _offers_to_earlier_cuts(catalog, offered) | offers
+    insists = terms.folders == "labels"
+    notes += take_labels(catalog, list(offers.values()), overruled, folders_first=insists)
+    for note in notes:
+        say(note)
     return slots
 
 
-def check_label_types(catalog: Catalog) -> None:
-    """Refuse a mix of text and numbers, which could not be sorted into classes."""
-    if len({type(item.label) for item in catalog.items if item.label is not None}) > 1:
-        raise InputError("The store's labels and these must be all text or all whole numbers.")
+def renew(catalog: Catalog, slots: list[int], edited: dict[int, Item], terms: Terms) -> list[str]:
+    """Give edited files new slots, in place in `slots`, or refuse them. They keep their labels.
+
+    `edited` holds each file as it is now, by its position in `slots`.
+    """
+    if not edited:
+        return []
+    ids = [catalog.items[slots[at]].id for at in edited]
+    if not terms.mirror:
+        raise InputError(
+            f"{name_some(ids)} changed after the store was made. Stored frames never change: "
+            "use a new store, or give the new content another name and use --append."
+        )
+    for at, item in edited.items():
+        old = catalog.items[slots[at]]
+        catalog.items.append(replace(item, id=old.id, **old.labelling._asdict()))
+        tracking.set_aside(catalog, slots[at])
+        catalog.history.redirect(slots[at], len(catalog.items) - 1)
+        slots[at] = len(catalog.items) - 1
+    return [f"Stored anew, as their files changed: {len(ids):,} ({name_some(ids)}). Labels stay."]
+
+
+def _offers_to_earlier_cuts(catalog: Catalog, offered: Sequence[Item]) -> dict[int, Offer]:
+    """Extend what the source says of a video to all the clips that were ever cut from it."""
+    cuts = defaultdict(list)
+    for slot in catalog.slots("ready"):
+        cuts[catalog.items[slot].video, catalog.items[slot].fingerprint].append(slot)
+    videos = {(item.video, item.fingerprint): item for item in offered if item.video}
+    return {slot: Offer(slot, item) for key, item in videos.items() for slot in cuts[key]}
 
 
 def conclude(catalog: Catalog, slots: Sequence[int]) -> None:
@@ -118,6 +168,7 @@ def conclude(catalog: Catalog, slots: Sequence[int]) -> None:
             item.state = "withdrawn"
     for slot in slots:
         item = catalog.items[slot]
+        catalog.history.revision += item.state == "decoded"
         item.state = "ready" if item.state in ("decoded", "ready") else "skipped"
 
 
@@ -171,13 +222,15 @@ def _was_left_for_its_size(item: Item) -> bool:
     return item.state == "skipped" and "and the others' are" in (item.problem or "")
 
 
-def _without_clash(item: Item, catalog: Catalog, slot_of: dict[str, int]) -> Item:
+def _without_clash(item: Item, catalog: Catalog, slot_of: dict[str, int], *, may_add: bool) -> Item:
     """Number an item whose id is taken by other content from another place, as ``id~2``."""
     for count in itertools.count(1):
         name = item.id if count == 1 else f"{item.id}~{count}"
         known = catalog.items[slot_of[name]] if name in slot_of else None
+        if known is None and not may_add:
+            return item
         if known is None or known.fingerprint == item.fingerprint or known.state != "ready":
             break
         if item.path is not None and known.path == item.path:
             break
-    return replace(item, id=name)
+    return item if name == item.id else replace(item, id=name)

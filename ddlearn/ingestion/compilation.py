@@ -63,31 +63,28 @@ def compile_listing(
         raise InputError(f"{decoding.listed(problems)}\nMend or remove these, or add --skip-bad.")
     chosen = choose_windows(videos, [[] if isinstance(s, str) else s for s in scored], recipe)
 
-    offered = []
-    for video, found, windows in zip(videos, scored, chosen, strict=True):
-        whole = replace(admission.item_of(video), group=video.group or video.id, video=video.id)
+    files, offered, terms = admission.items_of(listing), [], admission.Terms(append)
+    for video, file, found, windows in zip(videos, files, scored, chosen, strict=True):
+        whole = replace(file, group=video.group or video.id, video=video.id)
         offered += [replace(whole, problem=found)] if isinstance(found, str) else []
         offered += [
             replace(whole, id=window_id(video, w), window=[w.start, w.top, w.left]) for w in windows
         ]
-    slots = admission.admit(
-        catalog, offered, append=append, relabel=listing.has_given_labels, say=runner.say
-    )
-    wanted = decoding.slots_to_decode(store, catalog, slots, runner)
+    slots = admission.admit(store, catalog, files, offered, terms, runner.say)
+    places = decoding.places_to_fill(store, catalog, slots, offered, runner)
     cuts: dict[str | None, list[tuple[Place, Candidate]]] = {}
-    for slot, item in zip(slots, offered, strict=True):
-        if slot in wanted and item.window:
-            start, top, left = item.window
-            cuts.setdefault(item.video, []).append(
-                (Place.of(catalog, slot), Candidate(start, top, left, 0))
-            )
+    for at, place in places.items():
+        if window := offered[at].window:
+            start, top, left = window
+            cuts.setdefault(offered[at].video, []).append((place, Candidate(start, top, left, 0)))
     work = [(video, cuts[video.id]) for video in videos if video.id in cuts]
     cut = partial(_cut, store.frames(catalog), preparation, recipe)
     sizes = [len(clips) for _, clips in work]
-    decoding.decode_all(
+    differing = decoding.decode_all(
         store, catalog, runner, "cut-clips", cut, work, sizes=sizes, on_driver=on_driver
     )
-    return decoding.finish(store, catalog, slots, runner, skip_bad=skip_bad)
+    admission.renew(catalog, slots, {i: offered[i] for i in places if slots[i] in differing}, terms)
+    return decoding.finish(store, catalog, slots, offered, runner, skip_bad=skip_bad)
 
 
 def _scores(

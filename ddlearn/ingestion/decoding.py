@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from ddlearn.clips import Clips
 from ddlearn.descriptors.footage import Footage
+from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.ingestion.admission import conclude, warnings_about
 from ddlearn.parallel import Runner
 from ddlearn.sources import Listing
-from ddlearn.store import Catalog, Frames, Location, Store
+from ddlearn.store import Catalog, Frames, Item, Location, Store
 from ddlearn.store.frames import digest_of
 
 _CHECKPOINT_SECONDS = 1.0
@@ -23,20 +24,23 @@ class Decoded(NamedTuple):
     slot: int
     facts: dict[str, Any]
     problem: str | None = None
+    is_edited: bool = False  # the file no longer gives the frames that are stored
 
 
 class Place(NamedTuple):
-    """Where an item's frames go. If they are being restored, what they must be."""
+    """Where an item's frames go. If it has some, their digest, and whether its file may differ."""
 
     slot: int
     id: str
     digest: str | None
+    is_touched: bool
 
     @classmethod
-    def of(cls, catalog: Catalog, slot: int) -> "Place":
-        """Return the place of the item in `slot`."""
+    def of(cls, catalog: Catalog, slot: int, listed: Item | None = None) -> "Place":
+        """Return the place of the item in `slot`, whose file is now as `listed`."""
         item = catalog.items[slot]
-        return cls(slot, item.id, item.digest if item.state == "ready" else None)
+        digest = item.digest if item.state == "ready" else None
+        return cls(slot, item.id, digest, listed is not None and listed.stamp != item.stamp)
 
     def fill(
         self, target: Frames, clip: Footage, fps: float | None, notes: Sequence[str] = ()
@@ -44,6 +48,8 @@ class Place(NamedTuple):
         """Write the frames, and return what the catalog needs to know of them."""
         digest = digest_of(clip.frames)
         if self.digest not in (None, digest):
+            if self.is_touched:
+                return Decoded(self.slot, {}, is_edited=True)
             raise StoreError(
                 f"The stored frames of {self.id} are lost, and its source now decodes to other "
                 "frames. Use a new store."
@@ -86,10 +92,19 @@ def lost_frames(store: Store, catalog: Catalog, slots: Sequence[int], runner: Ru
     return [slot for lost in found for slot in lost]
 
 
-def slots_to_decode(store: Store, catalog: Catalog, slots: list[int], runner: Runner) -> set[int]:
-    """Return those of `slots` that have no sound frames."""
-    pending = {slot for slot in slots if catalog.items[slot].state == "pending"}
-    return pending.union(lost_frames(store, catalog, slots, runner))
+def places_to_fill(
+    store: Store, catalog: Catalog, slots: list[int], offered: Sequence[Item], runner: Runner
+) -> dict[int, Place]:
+    """Return, by position, the items that have no sound frames, or whose files may have changed."""
+    lost = set(lost_frames(store, catalog, slots, runner))
+    places = [Place.of(catalog, *pair) for pair in zip(slots, offered, strict=True)]
+    if touched := [place.id for place in places if place.is_touched]:
+        runner.say(f"Reading again, as their large files were touched: {name_some(touched)}.")
+    return {
+        at: place
+        for at, place in enumerate(places)
+        if place.is_touched or place.slot in lost or catalog.items[place.slot].state == "pending"
+    }
 
 
 def decode_all(
@@ -100,9 +115,12 @@ def decode_all(
     decode: Callable[[Any], list[Decoded]],
     batches: Sequence[Any],
     **options: Any,
-) -> None:
-    """Run `decode` on each batch, saving the catalog along the way and at any end."""
-    lease = runner.hold(store)
+) -> set[int]:
+    """Run `decode` on each batch, saving the catalog along the way and at any end.
+
+    Returns the slots whose files were edited.
+    """
+    lease, edited = runner.hold(store), set()
 
     def checkpoint() -> float:
         started = time.monotonic()
@@ -116,17 +134,27 @@ def decode_all(
         for _, results in runner.as_completed(stage, decode, batches, unit="items", **options):
             for result in results:
                 _record(catalog, result)
+            edited |= {result.slot for result in results if result.is_edited}
             if time.monotonic() > due:
                 due = checkpoint()
     finally:
         checkpoint()
+    return edited
 
 
 def finish(
-    store: Store, catalog: Catalog, slots: list[int], runner: Runner, *, skip_bad: bool
+    store: Store,
+    catalog: Catalog,
+    slots: list[int],
+    as_listed: Sequence[Item],
+    runner: Runner,
+    *,
+    skip_bad: bool,
 ) -> Clips:
     """End an ingest: refuse or skip its bad files, and make the rest visible."""
     offered = [catalog.items[slot] for slot in slots]
+    for item, file in zip(offered, as_listed, strict=True):
+        item.stamp = file.stamp
     problems = [item.problem for item in offered if item.problem]
     if problems and (not skip_bad or len(problems) == len(offered)):
         raise InputError(
@@ -154,7 +182,7 @@ def _record(catalog: Catalog, result: Decoded) -> None:
     item = catalog.items[result.slot]
     if item.state == "ready":
         if result.problem:
-            raise StoreError(f"The stored frames of {item.id} are lost. {result.problem}")
+            raise StoreError(f"{item.id} had to be read again, and cannot be. {result.problem}")
         return
     item.state = "pending" if result.problem else "decoded"
     item.problem = result.problem

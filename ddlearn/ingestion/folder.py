@@ -2,12 +2,16 @@
 
 import itertools
 import os
+from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError, StoreError
+from ddlearn.ingestion.admission import Terms
+from ddlearn.ingestion.tracking import root_of
 from ddlearn.ingestion.whole import ingest_listing
 from ddlearn.parallel import Runner
 from ddlearn.sources import Listing, Preparation
@@ -15,51 +19,100 @@ from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Catalog, Location, Store
 
 
-def default_store(folder: str | os.PathLike[str]) -> Path:
-    """Name a store after a folder, passing over those that were made from something else.
+def default_store(
+    folder: str | os.PathLike[str], listing: Listing, say: Callable[[str], None]
+) -> Path:
+    """Find the store of a folder, or name a new one after it.
 
-    It lies in the current folder, or beside the footage if that would be among it.
+    A new one lies in the current folder, or beside the footage if that would be among it. Before
+    one is begun, both places are searched for labels that it would lack.
     """
     footage, here = Path(folder).expanduser().resolve(), Path.cwd().resolve()
     parent = footage.parent if here.is_relative_to(footage) else here
-    suffixes = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
-    names = (parent / f"{footage.name}{suffix}.zarr" for suffix in suffixes)
-    return next(path for path in names if not path.exists() or _was_made_from(path, footage))
+    contents = cache(lambda: {entry.fingerprint() for entry in listing.entries})
+
+    def holds_these(catalog: Catalog) -> bool:
+        stored = {catalog.items[slot].fingerprint for slot in catalog.slots("ready")}
+        return 2 * len(stored & contents()) > min(len(stored), len(contents()))
+
+    for new in _names(parent, footage.name):
+        if not new.exists():
+            break
+        if (catalog := _catalog_at(new)) is None or not _is_plain(catalog):
+            continue
+        if _reads_from(catalog, footage):
+            return new
+        if (_is_orphan(catalog) or _has_own_labels(catalog)) and holds_these(catalog):
+            return new
+    for path in sorted({*parent.glob("*.zarr"), *footage.parent.glob("*.zarr")}):
+        catalog = _catalog_at(path)
+        if catalog is None or not _has_own_labels(catalog) or not holds_these(catalog):
+            continue
+        if _is_plain(catalog) and (path.stem == footage.name or _is_orphan(catalog)):
+            return path
+        say(
+            f"Warning: {path} has labels or groups for this footage, from a table or corrected. "
+            "They are not used here. To use them, give that store in place of the folder."
+        )
+    return new
 
 
-def ingest_folder(listing: Listing, location: Location, runner: Runner, *, skip_bad: bool) -> Clips:
-    """Add what the store lacks, at the working size, and return only the listed items."""
+def ingest_folder(
+    listing: Listing, location: Location, runner: Runner, *, skip_bad: bool, folders: str | None
+) -> Clips:
+    """Bring the store in line with the folder, and return only the listed items."""
     if (store := Store.find(location)) and store.catalog().recipe:
         raise InputError(f"{location} holds clips cut by compile. Name another store.")
+    terms = Terms(mirror=True, folders=folders)
     whole, slots = ingest_listing(
-        listing, location, Preparation(), runner, append=True, skip_bad=skip_bad, shrink=True
+        listing, location, Preparation(), terms, runner, skip_bad=skip_bad
     )
-    if _has_own_settings(whole.catalog):
-        runner.say(f"The store prepares frames with {as_flags(whole.catalog.preparation)}.")
-    pairs = [
-        (entry, whole.catalog.items[slot])
-        for entry, slot in zip(listing.entries, slots, strict=True)
-    ]
+    catalog = whole.catalog
+    if _has_own_settings(catalog):
+        runner.say(f"The store prepares frames with {as_flags(catalog.preparation)}.")
+    pairs = zip(listing.entries, (catalog.items[slot] for slot in slots), strict=True)
     kept = {
-        "labels": any(entry.label != item.label for entry, item in pairs),
-        "groups": any(entry.group != item.group for entry, item in pairs),
-        "splits": bool(whole.catalog.splits and not listing.splits),
+        "groups": catalog.folders != "groups" and any(i.group and not e.group for e, i in pairs),
+        "splits": catalog.splits and not listing.splits,
     }
     for name in (name for name, is_kept in kept.items() if is_kept):
         runner.say(f"The store has {name} that it was given before, and those are used.")
     return whole[np.isin(whole.slots, slots)]
 
 
-def _was_made_from(path: Path, footage: Path) -> bool:
+def _names(parent: Path, stem: str) -> Iterator[Path]:
+    yield parent / f"{stem}.zarr"
+    yield from (parent / f"{stem}-{number}.zarr" for number in itertools.count(2))
+
+
+def _catalog_at(path: Path) -> Catalog | None:
     try:
         store = Store.find(Location(path))
-        catalog = store.catalog() if store else Catalog()
+        return store.catalog() if store else Catalog()
     except StoreError:
-        return False
+        return None
+
+
+def _reads_from(catalog: Catalog, footage: Path) -> bool:
     parents = {Path(item.path or "/").parent for item in catalog.items}
     # One is enough: a link may lead out of the folder.
-    is_ours = not parents or any(parent.resolve().is_relative_to(footage) for parent in parents)
-    return is_ours and not catalog.recipe and not _has_own_settings(catalog)
+    return not parents or any(parent.resolve().is_relative_to(footage) for parent in parents)
+
+
+def _is_orphan(catalog: Catalog) -> bool:
+    """Tell whether a folder that the store was made from is no longer where it was."""
+    roots = {root_of(catalog.items[slot]) for slot in catalog.slots("ready")}
+    return any(root and not Path(root).exists() for root in roots)
+
+
+def _has_own_labels(catalog: Catalog) -> bool:
+    """Tell whether a store knows anything that a new one would not get from folders' names."""
+    known = (item.label_given or item.uncorrected or item.group for item in catalog.items)
+    return catalog.folders != "labels" or (not catalog.recipe and any(known))
+
+
+def _is_plain(catalog: Catalog) -> bool:
+    return not catalog.recipe and not _has_own_settings(catalog)
 
 
 def _has_own_settings(catalog: Catalog) -> bool:

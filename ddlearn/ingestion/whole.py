@@ -12,6 +12,7 @@ from ddlearn.clips import Clips
 from ddlearn.descriptors.footage import Footage
 from ddlearn.errors import InputError
 from ddlearn.ingestion import admission, decoding
+from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.decoding import Decoded, Place
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, Listing, Preparation
@@ -35,26 +36,23 @@ def ingest_listing(
     listing: Listing,
     location: Location,
     given: Preparation,
+    terms: Terms,
     runner: Runner,
     *,
-    append: bool,
     skip_bad: bool,
-    shrink: bool = False,
 ) -> tuple[Clips, list[int]]:
     """Decode those items of `listing` that the store lacks. Return the store, and their slots.
 
-    With `shrink`, a new store has the working size even if all the clips are of one size.
+    A new store that mirrors a folder has the working size even if all the clips are of one size.
     """
-    first = None
+    first, shrink = None, terms.mirror
     if Store.find(location) is None:  # settings that suit no file leave no store behind
         first = _first_look(listing, given, shrink)
     store, catalog = decoding.open_for_writing(location, runner)
     completed = listing.resolve(given, levels=False)
-    preparation = admission.inherited_preparation(catalog, given, completed, append=append)
-    offered = [admission.item_of(entry) for entry in listing.entries]
-    slots = admission.admit(
-        catalog, offered, append=append, relabel=listing.has_given_labels, say=runner.say
-    )
+    preparation = admission.inherited_preparation(catalog, given, completed, append=terms.adds)
+    offered = admission.items_of(listing)
+    slots = admission.admit(store, catalog, offered, offered, terms, runner.say)
     admission.record_listing(catalog, listing, slots)
     sample = None
     if preparation is None:
@@ -63,15 +61,16 @@ def ingest_listing(
         catalog.frame_chunk = frame_chunk_for(sample.shape)
     decoding.say_notes(listing, catalog, runner)
 
-    wanted = decoding.slots_to_decode(store, catalog, slots, runner)
-    work = [
-        (Place.of(catalog, slot), entry)
-        for slot, entry in zip(slots, listing.entries, strict=True)
-        if slot in wanted
-    ]
-    if work:
-        _decode_work(store, catalog, work, sample or _sample(listing.entries, preparation), runner)
-    return decoding.finish(store, catalog, slots, runner, skip_bad=skip_bad), slots
+    places = decoding.places_to_fill(store, catalog, slots, offered, runner)
+    while places:
+        work = [(place, listing.entries[at]) for at, place in places.items()]
+        sample = sample or _sample(listing.entries, preparation)
+        differing = _decode_work(store, catalog, work, sample, runner)
+        edited = {at: offered[at] for at in places if slots[at] in differing}
+        for note in admission.renew(catalog, slots, edited, terms):
+            runner.say(note)
+        places = {at: Place.of(catalog, slots[at]) for at in edited}
+    return decoding.finish(store, catalog, slots, offered, runner, skip_bad=skip_bad), slots
 
 
 def _first_look(listing: Listing, given: Preparation, shrink: bool) -> tuple[Preparation, _Sample]:
@@ -93,7 +92,7 @@ def _differ_in_size(listing: Listing) -> bool:
 
 def _decode_work(
     store: Store, catalog: Catalog, work: list[tuple[Place, Entry]], sample: _Sample, runner: Runner
-) -> None:
+) -> set[int]:
     on_driver = not runner.sees([entry.path for _, entry in work])
     disk = len(work) * sample.stored_bytes
     is_unseen = on_driver and runner.client and work[0][1].path
@@ -103,7 +102,7 @@ def _decode_work(
     batches = runner.batches(work, min(round(_TASK_SECONDS / sample.seconds), 256))
     decode = partial(_decode, store.frames(catalog), Preparation.from_dict(catalog.preparation))
     sizes = [len(batch) for batch in batches]
-    decoding.decode_all(
+    return decoding.decode_all(
         store, catalog, runner, "decode", decode, batches, sizes=sizes, on_driver=on_driver
     )
 

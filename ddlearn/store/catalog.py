@@ -5,8 +5,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
 from ddlearn.display import name_some
+from ddlearn.store.history import History, Labelling
 
 Label = str | int
+
+# Put before a heading, this names a column of `Item.metadata` where "label" or "group" would do.
+COLUMN = "column "
 
 
 @dataclass(slots=True)
@@ -16,6 +20,11 @@ class Item:
     An item is "pending" until its frames are stored, then "decoded", and "ready" once the whole
     ingest has ended. From then on its frames never change, so nothing computed from them goes
     stale. A bad file is "skipped", and an unfinished one that left the source is "withdrawn".
+    A ready item whose file has gone is "missing": out of view, but kept for the file's return.
+
+    `label`, `group` and `metadata` are what every command uses. A correction outranks the source,
+    whose own value waits in `uncorrected`, under the name of each corrected field. `label_given`
+    tells a label that came from a table or a list from one that a folder's name gave.
     """
 
     id: str
@@ -25,7 +34,7 @@ class Item:
     path: str | None
     video: str | None = None
     window: list[int] | None = None
-    state: Literal["pending", "decoded", "ready", "skipped", "withdrawn"] = "pending"
+    state: Literal["pending", "decoded", "ready", "skipped", "withdrawn", "missing"] = "pending"
     problem: str | None = None
     length: int = 0
     digest: str | None = None
@@ -37,6 +46,53 @@ class Item:
     segment: list[Any] | None = None
     metadata: dict[str, str] | None = None
     notes: list[str] | None = None
+    stamp: str | None = None
+    label_given: bool = False
+    uncorrected: dict[str, Any] | None = None
+
+    @property
+    def labelling(self) -> Labelling:
+        """What a change can alter. Its dicts are replaced, never changed, so it stays as read."""
+        return Labelling(self.label, self.group, self.metadata, self.label_given, self.uncorrected)
+
+    @labelling.setter
+    def labelling(self, values: Labelling) -> None:
+        self.label, self.group, self.metadata, self.label_given, self.uncorrected = values
+
+    def is_corrected(self, name: str) -> bool:
+        """Tell whether a field holds a correction."""
+        return name in (self.uncorrected or ())
+
+    def get(self, name: str) -> Any:
+        """Return a field: "label", "group", or `COLUMN` and a heading."""
+        if name.startswith(COLUMN):
+            return (self.metadata or {}).get(name.removeprefix(COLUMN))
+        return getattr(self, name)
+
+    def offer(self, name: str, value: Label | None) -> None:
+        """Take what the source says of a field. It shows unless the field was corrected."""
+        if self.uncorrected and name in self.uncorrected:
+            self.uncorrected = self.uncorrected | {name: value}
+        else:
+            self._put(name, value)
+
+    def correct(self, name: str, value: Label | None) -> None:
+        """Set a field, whatever the source says now or later."""
+        self.uncorrected = {name: self.get(name)} | (self.uncorrected or {})
+        self._put(name, value)
+
+    def reset(self) -> None:
+        """Drop every correction."""
+        for name, value in (self.uncorrected or {}).items():
+            self._put(name, value)
+        self.uncorrected = None
+
+    def _put(self, name: str, value: Any) -> None:
+        if name.startswith(COLUMN):
+            columns = (self.metadata or {}) | {name.removeprefix(COLUMN): value}
+            self.metadata = {k: text for k, text in columns.items() if text is not None} or None
+        else:
+            setattr(self, name, value)
 
 
 class Extent(NamedTuple):
@@ -52,7 +108,11 @@ class Extent(NamedTuple):
 
 @dataclass
 class Catalog:
-    """The items of a store, and how their frames were made."""
+    """The items of a store, and how their frames were made.
+
+    `folders` says what the names of the source's folders are: "labels", "groups" or "ignore".
+    `home` is where the store lay when it last saw its source.
+    """
 
     kind: str = "clips"
     dataset: str | None = None
@@ -63,6 +123,9 @@ class Catalog:
     splits: list[list[list[str]]] = field(default_factory=list)
     labellings: dict[str, dict[str, Label | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    folders: str = "labels"
+    home: str | None = None
+    history: History = field(default_factory=History)
 
     def extent(self, slot: int) -> Extent:
         """Return the extent of the item in `slot`."""
@@ -93,14 +156,19 @@ class Catalog:
     def to_dict(self) -> dict[str, Any]:
         """Return JSON values, with the items as columns."""
         columns = {f.name: [getattr(item, f.name) for item in self.items] for f in fields(Item)}
-        return {**vars(self), "items": columns}
+        return {**vars(self), "items": columns, "history": self.history.to_dict()}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """Undo `to_dict`. Format 1 lacks the later columns, and has one size for all frames."""
-        columns = [saved["items"][f.name] for f in fields(Item) if f.name in saved["items"]]
-        items = [Item(*row) for row in zip(*columns, strict=True)]
+        """Undo `to_dict`. Old formats lack the later columns, and 1 has one frame size."""
+        columns = saved["items"]
+        rows = zip(*columns.values(), strict=True)
+        items = [Item(**dict(zip(columns, row, strict=True))) for row in rows]
         if "height" not in saved["items"]:
             for item in items:
                 _, item.height, item.width = saved["frame_chunk"]
+        if "history" in saved:
+            return cls(**{**saved, "items": items, "history": History.from_dict(saved["history"])})
+        for item in items:  # before format 3, a label's origin was not kept
+            item.label_given = item.label not in (None, *item.id.split("/")[:-1])
         return cls(**{**saved, "items": items})

@@ -23,7 +23,7 @@ from ddlearn.store.chunks import (
 from ddlearn.store.frames import Frames
 from ddlearn.store.location import ROOT_KEY, Location
 
-FORMAT = 2
+FORMAT = 3
 _GROUPS = ("descriptors", "distances", "records", "records/leases")
 
 

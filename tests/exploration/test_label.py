@@ -94,17 +94,6 @@ def test_a_class_of_one_waits_while_labelling_goes_on(clips, capsys):
         ddlearn.fit(ddlearn.label(clips, {"f.npy": "x"}), descriptors=[Rows()])
 
 
-def test_a_folders_table_says_which_stored_labels_it_replaces(clips, tmp_path, capsys):
-    table = tmp_path / "labels.csv"
-    rows = (f"{id_},{'xy'[n % 2]},{n // 2}" for n, id_ in enumerate(clips.ids))
-    table.write_text("\n".join(["file,label,patient", *rows]))
-    ddlearn.label(clips, {"a.npy": "y", "b.npy": "y"})
-    options = {"store": clips.url, "labels": table, "group_column": "patient"}
-    result = ddlearn.evaluate(tmp_path / "clips", descriptors=[Rows()], splits="folds:3", **options)
-    assert result.groups == 3
-    assert "replace 1 that the store had ('a.npy')" in capsys.readouterr().err
-
-
 def test_labelling_waits_its_turn(clips):
     with Lease(clips.store.location), pytest.raises(StoreError):
         ddlearn.label(clips, {"a.npy": "x"})

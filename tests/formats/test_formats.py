@@ -14,7 +14,7 @@ from ddlearn.store import root
 from tests.formats.write_sample import summary_of
 
 
-@pytest.fixture(params=range(1, max(root.FORMAT, archive.FORMAT) + 1))
+@pytest.fixture(params=sorted(path.stem for path in Path(__file__).parent.glob("*.zip")))
 def expected(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())

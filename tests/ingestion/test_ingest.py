@@ -69,8 +69,7 @@ def test_given_labels_outlast_the_folders_names(tmp_path, toy_store):
     ddlearn.ingest(source, toy_store.url, labels=given)
     assert ddlearn.ingest(source, toy_store.url).labels.tolist() == given
     write_clips(source, *toy_clips(1, seed=1), start=99)
-    with pytest.raises(InputError, match="need --labels too"):
-        ddlearn.ingest(source, toy_store.url, append=True)
+    assert ddlearn.ingest(source, toy_store.url, append=True).labels.tolist() == [*given, None]
 
 
 def test_a_bad_file_is_named_and_discards_nothing(tmp_path):
