@@ -255,6 +255,11 @@ def naming(name: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{name}: does not fit in the memory that is free; use --working-side or --frames, "
+            "or make the file smaller"
+        ) from error
     except OSError as error:
         raise InputError(
             f"{name}: cannot be opened ({error.strerror or error}); check the path and permissions"

@@ -76,7 +76,7 @@ def _ranges(readers: Iterable[Reader], channel: int | None) -> Iterator[_Range]:
         with suppress(InputError, OSError):  # a bad item is reported when it is read
             for frame in reader.deep_samples(channel):
                 frame = frame[..., :3] if frame.ndim == 3 else frame  # alpha has its own scale
-                values = frame[np.isfinite(frame)] if frame.dtype.kind == "f" else frame
+                values = frame if np.isfinite(frame).all() else frame[np.isfinite(frame)]
                 if values.size:
                     yield _Range(frame.dtype, float(values.min()), float(values.max()))
 

@@ -1,5 +1,6 @@
 """Pixels of any type and number of channels to 8-bit frames of a given size."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ OVERSHOOT = 0.25
 FIRST_CHANNEL = "Only the first channel was read; --channel N reads another, counting from 0."
 
 _NEARLY_BLACK = 16
+_BAND_VALUES = 2**20
 
 
 class Turn(NamedTuple):
@@ -122,8 +124,17 @@ def resize(frame: np.ndarray, size: Size) -> np.ndarray:
 
 
 def _over_white(levels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
-    darkness = 255 - levels.astype(np.uint16)
-    return (255 - (darkness * alpha + 127) // 255).astype(np.uint8)
+    result = np.empty(levels.shape, np.uint8)
+    for rows in _bands(levels):
+        darkness = 255 - levels[rows].astype(np.uint16)
+        result[rows] = 255 - (darkness * alpha[rows] + 127) // 255
+    return result
+
+
+def _bands(pixels: np.ndarray) -> Iterator[slice]:
+    """Yield runs of rows, so that arithmetic on a huge frame needs little memory."""
+    step = max(_BAND_VALUES // pixels[0].size, 1)
+    return (slice(top, top + step) for top in range(0, len(pixels), step))
 
 
 def _to_levels(pixels: np.ndarray, reading: Reading, white: float) -> np.ndarray:
@@ -151,8 +162,11 @@ def _to_levels(pixels: np.ndarray, reading: Reading, white: float) -> np.ndarray
     if least < most < low + (high - low) / _NEARLY_BLACK:
         reading.note("Some frames came out nearly black; --levels LOW:HIGH sets the scale.")
     exact: type[np.floating] = np.float64 if given else np.float32
-    scaled = (pixels.astype(exact) - low) * (255 / (high - low))
-    return np.rint(scaled).clip(0, 255).astype(np.uint8)
+    result = np.empty(pixels.shape, np.uint8)
+    for rows in _bands(pixels):
+        scaled = (pixels[rows].astype(exact) - low) * (255 / (high - low))
+        result[rows] = np.rint(scaled).clip(0, 255)
+    return result
 
 
 def usual_white(dtype: np.dtype, float_white: float) -> float:

@@ -81,6 +81,7 @@ class ImageFile(Reader):
     def size(self) -> Size:
         """Return the upright size."""
         with opened_image(self.path) as image:
+            check_frame_size(image.height, image.width)  # a PNG is decoded to find its tags
             is_on_its_side = image.getexif().get(_ORIENTATION_TAG) in (5, 6, 7, 8)
             return image.size if is_on_its_side else image.size[::-1]
 
@@ -98,12 +99,16 @@ class ImageFile(Reader):
         if not _has_deep_colour(self.path, image):
             return upright_pixels(image)
         check_frame_size(image.height, image.width)
+        with opened_image(self.path) as other:  # a PNG is decoded to find its tags, and then let go
+            turn = turn_of(other.getexif().get(_ORIENTATION_TAG))
+            other.close()
         pixels = cv2.imdecode(np.fromfile(self.path, np.uint8), cv2.IMREAD_UNCHANGED)
         if pixels is None:
             raise InputError(_DAMAGED)
         if pixels.ndim == 3:
-            pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
-        return turn_of(image.getexif().get(_ORIENTATION_TAG)).apply(without_idle_alpha(pixels))
+            order = cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+            cv2.cvtColor(pixels, order, dst=pixels)
+        return turn.apply(without_idle_alpha(pixels))
 
 
 def turn_of(orientation: int | None) -> Turn:
@@ -155,11 +160,11 @@ def upright_pixels(image: "Image.Image") -> np.ndarray:
 
     check_frame_size(image.height, image.width)
     is_deep_pgm = image.mode == "I" and image.format == "PPM"  # 16 bits, opened as 32
-    image = ImageOps.exif_transpose(image)
+    if image.getexif().get(_ORIENTATION_TAG) in _ORIENTATIONS:  # it would copy the others
+        image = ImageOps.exif_transpose(image)
     if is_deep_pgm:
         return np.asarray(image).astype(np.uint16)
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)
-    if image.has_transparency_data:
-        return np.asarray(image.convert("RGBA"))
-    return np.asarray(image if image.mode == "L" else image.convert("RGB"))
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode == "L" else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))

@@ -127,10 +127,9 @@ class _Stack:
         numbers = np.arange(math.prod(self.shape[: self.split])).reshape(self.shape[: self.split])
         numbers = numbers[index[: self.split]]
         if _is_plain(self.page):
-            pages = np.stack(
-                [self._plain_page(n)[index[self.split :]] for n in numbers.ravel().tolist()]
-            )
-            pixels = pages.reshape(numbers.shape + pages.shape[1:])
+            pages = [self._plain_page(n)[index[self.split :]] for n in numbers.ravel().tolist()]
+            shape = numbers.shape + pages[0].shape
+            pixels = (np.stack(pages) if len(pages) > 1 else pages[0]).reshape(shape)
             if self.page.photometric == _WHITE_IS_ZERO:
                 pixels = inverted(pixels, self._bits())
             last = [names.index(name) for name in "YXS" if name in names]
