@@ -1,14 +1,21 @@
-"""The largest frames, clips and tables that are read. Readers check headers before they decode."""
+"""Every limit on input. Readers check headers against them before they decode or unpack."""
 
 from ddlearn.errors import InputError
 
 MAX_FRAME_PIXELS = 80_000_000
+MAX_VIDEO_PIXELS = 40_000_000  # a decoder holds several frames at once
 MAX_CLIP_FRAMES = 100_000
 MAX_CLIP_BYTES = 2 * 2**30
+MAX_MATLAB_VALUES = MAX_CLIP_BYTES // 8
 
 MAX_TABLE_ROWS = 2**20  # as many as a spreadsheet holds
 MAX_TABLE_CELLS = 8_000_000
 MAX_TABLE_BYTES = 128 * 2**20  # once unpacked
+
+MAX_MODEL_TEXT_BYTES = 64 * 2**20
+MAX_MODEL_TEXT_PARTS = 1_000_000  # lists and objects, which take more room than their text
+# Arrays are stored as they are, so only a model that was packed again unpacks to much more.
+MAX_MODEL_GROWTH_BYTES = 256 * 2**20
 
 MAX_FOLDER_DEPTH = 100
 
@@ -17,14 +24,13 @@ MAX_CLASSES = 2000
 _SMALLER = "use --frames, --scale or --crop, or cut it into clips with `ddlearn compile`"
 
 
-def check_frame_size(height: int, width: int) -> None:
+def check_frame_size(height: int, width: int, limit: int = MAX_FRAME_PIXELS) -> None:
     """Refuse a frame that is empty or too large."""
     if height < 1 or width < 1:
         raise InputError(f"frames of {height} × {width} hold no pixels; use larger frames")
-    if height * width > MAX_FRAME_PIXELS:
+    if height * width > limit:
         raise InputError(
-            f"frames of {height} × {width} pass the limit of {MAX_FRAME_PIXELS:,} pixels; "
-            "use smaller frames"
+            f"frames of {height} × {width} pass the limit of {limit:,} pixels; use smaller frames"
         )
 
 
@@ -40,6 +46,25 @@ def check_clip_size(length: int, height: int, width: int, *, colour: bool = Fals
             f"{length:,} frames of {height} × {width} pass the limit of "
             f"{MAX_CLIP_BYTES / 2**30:g} GiB in one clip; {_SMALLER}"
         )
+
+
+def check_model_size(path: object, *, text: bytes = b"", growth: int = 0) -> None:
+    """Refuse a model by its JSON text, or by the bytes that it gains in unpacking."""
+    parts = text.count(b"[") + text.count(b"{")
+    for amount, limit, stated in (
+        (len(text), MAX_MODEL_TEXT_BYTES, f"{MAX_MODEL_TEXT_BYTES // 2**20} MiB of text"),
+        (parts, MAX_MODEL_TEXT_PARTS, f"{MAX_MODEL_TEXT_PARTS:,} lists and objects"),
+        (
+            growth,
+            MAX_MODEL_GROWTH_BYTES,
+            f"{MAX_MODEL_GROWTH_BYTES // 2**20} MiB gained in unpacking",
+        ),
+    ):
+        if amount > limit:
+            raise InputError(
+                f"{path} passes the limit of {stated} for a model. Use the file as fit wrote it; "
+                "a descriptor of your own should keep what it learns as NumPy arrays."
+            )
 
 
 def check_folder_depth(depth: int, root: object) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ddlearn._version import __version__
 from ddlearn.errors import InputError
+from ddlearn.limits import MAX_MODEL_TEXT_BYTES, check_model_size
 from ddlearn.methods.deferred import Deferred
 from ddlearn.npy import read_member
 from ddlearn.tables import replacing
@@ -36,8 +37,10 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
     target = check_destination(path)
     arrays: list[np.ndarray] = []
     document = {"format": FORMAT, "ddlearn": __version__, "model": _encode(content, arrays)}
+    text = json.dumps(document).encode()
+    check_model_size(path, text=text)
     with replacing(target) as unfinished, zipfile.ZipFile(unfinished, "w") as archive:
-        archive.writestr(_DOCUMENT, json.dumps(document), zipfile.ZIP_DEFLATED)
+        archive.writestr(_DOCUMENT, text, zipfile.ZIP_DEFLATED)
         for index, array in enumerate(arrays):
             with archive.open(f"arrays/{index}.npy", "w", force_zip64=True) as member:
                 np.save(member, array, allow_pickle=False)
@@ -46,14 +49,17 @@ def write_archive(path: str | os.PathLike[str], content: Mapping[str, Any]) -> N
 def read_archive(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Undo `write_archive`. The file stays open for as long as a `Deferred` array needs it."""
     with blamed_on_file(path):
-        archive = zipfile.ZipFile(Path(path).expanduser())
-        document = json.loads(archive.read(_DOCUMENT))
+        archive = _opened(path)
+        with archive.open(_DOCUMENT) as member:
+            text = member.read(MAX_MODEL_TEXT_BYTES + 1)
+        check_model_size(path, text=text)
+        document = json.loads(text)
         if document["format"] > FORMAT:
             raise InputError(
                 f"{path} has format {document['format']}, and this ddlearn reads up to {FORMAT}. "
                 "Upgrade ddlearn."
             )
-        return _decode(document["model"], archive)
+        return _decode(document["model"], archive, set())
 
 
 @contextmanager
@@ -78,6 +84,20 @@ def is_storable(value: Any) -> bool:
     except InputError:
         return False
     return True
+
+
+def _opened(path: str | os.PathLike[str]) -> zipfile.ZipFile:
+    """Open an archive whose members can be unpacked within the limits."""
+    file = Path(path).expanduser()
+    if file.is_fifo():
+        raise ValueError("it is a pipe")
+    archive = zipfile.ZipFile(file)
+    members = archive.infolist()
+    check_model_size(path, growth=sum(m.file_size for m in members) - file.stat().st_size)
+    # Other methods unpack all that they are given, whatever size the member claims.
+    if {m.compress_type for m in members} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+        raise ValueError("it was packed again, by another method")
+    return archive
 
 
 def _holds_model(path: Path) -> bool:
@@ -119,17 +139,21 @@ def _read_array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
         return read_member(archive, f"arrays/{number}.npy")
 
 
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
+def _decode(value: Any, archive: zipfile.ZipFile, used: set[int]) -> Any:
     if isinstance(value, list):
-        return [_decode(item, archive) for item in value]
+        return [_decode(item, archive, used) for item in value]
     if not isinstance(value, dict):
         return value
+    if (number := value.get("$array", value.get("$deferred"))) is not None:
+        if number in used:  # or a small file could fill the memory with copies
+            raise ValueError("it uses an array twice")
+        used.add(number)
     if "$array" in value:
         return _read_array(archive, value["$array"])
     if "$deferred" in value:
         return Deferred(partial(_read_array, archive, value["$deferred"]))
     if "$tuple" in value:
-        return tuple(_decode(value["$tuple"], archive))
+        return tuple(_decode(value["$tuple"], archive, used))
     if "$pairs" in value:
-        return dict(_decode(value["$pairs"], archive))
-    return {key: _decode(item, archive) for key, item in value.items()}
+        return dict(_decode(value["$pairs"], archive, used))
+    return {key: _decode(item, archive, used) for key, item in value.items()}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.limits import MAX_CLIP_BYTES, check_frame_size
+from ddlearn.limits import MAX_MATLAB_VALUES, check_frame_size
 from ddlearn.npy import map_array
 from ddlearn.sources.levels import white_of
 from ddlearn.sources.matlab import list_variables, load_variable
@@ -134,9 +134,9 @@ class MatFile(ArrayReader):
     def array(self) -> np.ndarray:
         """Load the array and put time first."""
         name, shape = self._variable()
-        if math.prod(shape) > MAX_CLIP_BYTES // 8:
+        if math.prod(shape) > MAX_MATLAB_VALUES:
             raise InputError(
-                f"{name!r} passes the limit of {MAX_CLIP_BYTES // 8:,} values in a MATLAB array, "
+                f"{name!r} passes the limit of {MAX_MATLAB_VALUES:,} values in a MATLAB array, "
                 "which can only be loaded whole; split it, or save it as .npy"
             )
         array = load_variable(self.path, name)

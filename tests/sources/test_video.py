@@ -7,11 +7,12 @@ import av
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from ddlearn.errors import InputError
 from ddlearn.sources import Entry, Preparation, open_entry
 from ddlearn.sources.video.clock import Clock
-from tests.sources.files import encode, encode_tracks, noise, ramp, scene
+from tests.sources.files import encode, encode_tracks, joined, noise, ramp, scene, write_image
 
 SCENE = scene(30)
 BOTH_PATHS = pytest.mark.parametrize("path", [{}, {"working_side": 112}], ids=["whole", "working"])
@@ -428,3 +429,14 @@ def test_a_cover_and_a_late_picture_from_another_writer(data):
     frames = read(folder / "late_picture" / "late.mp4", (6, 8)).frames
     bits = frames[:, 8, 3::6][:, :10] > 128  # ten bars spell the frame's number
     assert (bits @ 2 ** np.arange(10)).tolist() == list(range(30, 50))
+
+
+@pytest.mark.parametrize(("orientation", "quarters"), [(1, 0), (6, 1)])
+def test_motion_jpeg_with_a_camera_s_tags(tmp_path, orientation, quarters):
+    exif = Image.Exif()
+    exif[0x010F], exif[0x0112] = "a camera", orientation
+    stills = [
+        write_image(tmp_path / f"{n}.jpg", np.rot90(frame, quarters), exif=exif, quality=95)
+        for n, frame in enumerate(SCENE[:3])
+    ]
+    assert_shows(read(joined(tmp_path / "a.mjpeg", stills)).frames, SCENE[:3])

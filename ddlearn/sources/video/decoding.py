@@ -13,7 +13,7 @@ import numpy as np
 from av.container import InputContainer
 
 from ddlearn.errors import InputError
-from ddlearn.limits import MAX_FRAME_PIXELS, check_frame_size
+from ddlearn.limits import MAX_VIDEO_PIXELS, check_frame_size
 from ddlearn.sources.reader import Picture, Reading
 from ddlearn.sources.video import streams
 from ddlearn.sources.video.clock import JITTER, Clock, is_steady, true_rate
@@ -54,8 +54,8 @@ class Decoding:
         self.container, self.reading = container, reading
         self.stream, read = streams.main_stream(container, reading)
         self.codec = self.stream.codec_context
-        check_frame_size(self.codec.height or 1, self.codec.width or 1)
-        self.codec.options = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        check_frame_size(self.codec.height or 1, self.codec.width or 1, MAX_VIDEO_PIXELS)
+        self.codec.options = {"max_pixels": str(MAX_VIDEO_PIXELS)}
         self.codec.thread_count, self.codec.thread_type = reading.threads, "AUTO"
         self.tick = float(self.stream.time_base or 0)
         self.lacks_display_times = container.format.name in ("avi", "asf")
