@@ -99,8 +99,8 @@ def label(
             change = (labelling.undo if undo else labelling.redo)(clips.store, runner)
             runner.say(f"{'Undid' if undo else 'Redid'} {change.what}.")
             return change.clips
-        if isinstance(labels, str | os.PathLike):
-            new_labels, new_groups, metadata = _from_file(clips, labels, reading, runner)
+        if isinstance(labels, str | os.PathLike) or _names_files(clips, labels, file_column):
+            new_labels, new_groups, metadata = _from_table(clips, labels, reading, runner)
         elif isinstance(labels, pd.DataFrame):
             roles = (file_column or "id", label_column or "label", group_column or "group")
             new_labels, new_groups, metadata = _from_frame(labels, *roles)
@@ -153,8 +153,18 @@ def _removals(metadata: dict[str, dict[str, str]], labels: Mapping[str, Any]) ->
     return dict.fromkeys(marked)
 
 
-def _from_file(clips: Clips, table: StorePath, reading: Any, runner: Runner) -> tuple[dict, ...]:
-    rows, notes = labels_for(clips.ids, table, **reading)
+def _names_files(clips: Clips, table: Any, file_column: str | int | None) -> bool:
+    """Tell a DataFrame that is a label table from one of ids, whose values keep their type."""
+    if not isinstance(table, pd.DataFrame):
+        return False
+    if (column := file_column or "id") not in table:
+        return True
+    has_other_names = file_column is not None or "file" in table
+    return has_other_names and not table[column].map(str).isin(clips.ids).all()
+
+
+def _from_table(clips: Clips, table: Any, reading: Any, runner: Runner) -> tuple[dict, ...]:
+    rows, notes = labels_for(clips.ids, table, paths=[x.path for x in clips.items], **reading)
     for note in notes:
         runner.say(note)
     labels: dict[str, Any] = {id_: row.label for id_, row in rows.items() if row.label}
@@ -168,7 +178,6 @@ def _from_file(clips: Clips, table: StorePath, reading: Any, runner: Runner) -> 
 
 
 def _from_frame(table: pd.DataFrame, ids: Any, label: Any, group: Any) -> tuple[dict, ...]:
-    require_columns(table, ids)
     table = table.copy()
     table[ids] = table[ids].map(str)  # pandas reads the ids of arrays as numbers
     labels, groups = _from_column(table, ids, label), _from_column(table, ids, group)

@@ -286,9 +286,7 @@ def _remembered_folders(location: Location, labels: Any) -> str | None:
     return role if store and (role := store.catalog().folders) != "labels" else None
 
 
-def _list(source: Any, runner: Runner, folders: str | None = None, **options: Any) -> Listing:
-    if folders not in (None, "labels", "groups", "ignore"):
-        raise InputError(f"folders must be 'labels', 'groups' or 'ignore', not {folders!r}")
+def _list(source: Any, runner: Runner, **options: Any) -> Listing:
     if isinstance(source, str | os.PathLike):
         _refuse_if_only_workers_see(source, runner)
     return list_source(source, **options)

@@ -31,6 +31,7 @@ def list_source(
     groups: Any = None,
     label_field: str | None = None,
     image_folders: str | None = None,
+    folders: str | None = None,
     group_column: str | int | None = None,
     label_column: str | int | None = None,
     file_column: str | int | None = None,
@@ -54,6 +55,8 @@ def list_source(
         The field of a data set's MATLAB index that holds the label, if not ``class``.
     image_folders : {"classes", "clips"}, optional
         Whether images are items of their own, or each folder of them is one clip's frames.
+    folders : {"labels", "groups", "ignore"}, optional
+        What folders' names will be used as. Unless as labels, an item need not lie in a folder.
     group_column, label_column, file_column, start_column, end_column : str or int, optional
         A column of the label table, by its heading or by its number, counted from 1.
     time_unit : str, optional
@@ -63,6 +66,10 @@ def list_source(
     """
     if image_folders not in (None, "classes", "clips"):
         raise InputError(f"image_folders must be 'classes' or 'clips', not {image_folders!r}")
+    if folders not in (None, "labels", "groups", "ignore"):
+        raise InputError(f"folders must be 'labels', 'groups' or 'ignore', not {folders!r}")
+    if folders in ("labels", "groups") and labels is not None:
+        raise InputError(f"--folders {folders} does not go with --labels, which replaces folders")
     table = _label_table(
         labels,
         group_column=group_column,
@@ -74,9 +81,8 @@ def list_source(
         encoding=encoding,
     )
     if _is_path(source):
-        listing = _list_path(
-            _existing(source), table, labels is not None, label_field, image_folders
-        )
+        labelled = labels is not None or folders in ("groups", "ignore")
+        listing = _list_path(_existing(source), table, labelled, label_field, image_folders)
     elif is_array(source):
         listing = Listing(stack_entries(source))
     elif isinstance(source, Iterable) and not isinstance(source, Mapping):

@@ -63,7 +63,11 @@ def test_a_table_keeps_numbers_as_numbers_where_the_store_has_them(clips, tmp_pa
             "several labels for 'b.npy'",
         ),
         (pd.DataFrame({"id": ["b.npy"], "kind": ["y"]}), "nothing in a column"),
-        (pd.DataFrame({"label": ["y"]}), "no column 'id'"),
+        (pd.DataFrame({"label": ["y"]}), "file"),
+        (pd.DataFrame({"id": ["a.npy"], "remove_label": ["maybe"]}), "yes or no"),
+        (pd.DataFrame({"id": ["a.npy"], "label": ["y"], "remove_label": [True]}), "Clear one"),
+        ({"b.npy": "sky", "c.npy": "Sky"}, "'Sky' differs from 'sky'"),
+        ({"b.npy": " "}, "cannot be blank"),
     ],
 )
 def test_bad_labels_change_nothing(clips, labels, message):
@@ -71,6 +75,22 @@ def test_bad_labels_change_nothing(clips, labels, message):
     with pytest.raises(InputError, match=message):
         ddlearn.label(clips, labels)
     assert stored(clips) == {"a": ("x", None)}
+
+
+def test_a_frame_may_name_files_as_a_table_does(clips):
+    files = {"file": ["C:\\footage\\a.npy", "b"], "label": ["x", "y"], "group": ["g", None]}
+    ddlearn.label(clips, pd.DataFrame(files))
+    ddlearn.label(clips, pd.DataFrame({"id": [41], "file": ["c.npy"], "label": ["y"]}))
+    assert stored(clips) == {"a": ("x", "g"), "b": ("y", None), "c": ("y", None)}
+
+
+@pytest.mark.parametrize("rows", ["a.npy,,yes", "a.npy,,TRUE\nb.npy,,\nc.npy,y,no"])
+@pytest.mark.parametrize("read", [Path, pd.read_csv])
+def test_a_table_takes_a_label_away_only_where_it_says_so(clips, tmp_path, read, rows):
+    ddlearn.label(clips, {"a.npy": "x", "b.npy": "x", "c.npy": "y"})
+    (tmp_path / "labels.csv").write_text(f"id,label,remove_label\n{rows}\n")
+    assert ddlearn.label(clips, read(tmp_path / "labels.csv")).metadata == {}
+    assert stored(clips) == {"b": ("x", None), "c": ("y", None)}
 
 
 def test_a_class_can_be_respelled_as_a_whole(clips):

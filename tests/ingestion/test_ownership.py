@@ -175,8 +175,10 @@ def test_explore_says_that_folders_became_labels_and_can_be_told_otherwise(camer
     found = ddlearn.explore(cameras, folders="groups", descriptors=Levels())
     assert found.items["label"].isna().all()
     write_clips(cameras, toy_clips(1, seed=1)[0], ["cam3"], start=4)
+    np.save(cameras / "loose.npy", toy_clips(1, seed=2)[0][0])
     clips = as_clips(cameras)
-    assert clips.classes == {} and list(clips.groups) == ["cam1", "cam1", "cam2", "cam2", "cam3"]
+    assert clips.classes == {} and len(clips) == 6
+    assert list(filter(None, clips.groups)) == ["cam1", "cam1", "cam2", "cam2", "cam3"]
     with pytest.raises(InputError, match="'labels', 'groups' or 'ignore'"):
         as_clips(cameras, folders="cameras")
 

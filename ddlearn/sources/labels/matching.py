@@ -113,7 +113,7 @@ def labels_for(
     Returns
     -------
     rows : dict of str to Row
-        For each item that gets a label or a group; the other of the two may be empty.
+        For each item that gets a label, a group or another column; the rest may be empty.
     notes : list of str
     """
     read = read_table(table, need_label=False, **options)
@@ -140,7 +140,7 @@ def labels_for(
     found = {}
     for id_, names in lineages.items():
         given = [rows[name] for name in names if name in rows]
-        if given := [row for row in given if row.label or row.group]:
+        if given := [row for row in given if row.label or row.group or any(row.metadata.values())]:
             found[id_] = given[0]._replace(
                 label=next((row.label for row in given if row.label), ""),
                 group=next((row.group for row in given if row.group), ""),
