@@ -21,4 +21,8 @@ def test_an_install_runs_the_demo_outside_the_checkout(tmp_path):
 
     result = json.loads(run(target / "bin" / "ddlearn", "demo", "--json", PYTHONPATH=str(target)))
     assert result["accuracy"] > 0.9
+    assert "peaks" in result["descriptors"], "the demo runs the default preset"
+
+    kernel = "from ddlearn.descriptors import Jet; Jet().describe(numpy.zeros((3, 8, 8), 'u1'))"
+    run(sys.executable, "-c", f"import numpy; {kernel}", PYTHONPATH=str(target))
     assert list(target.rglob("*.nbc")), "the installed copy is the one that compiled its kernels"

@@ -31,18 +31,16 @@ def demo(
     """Run the whole job on generated clips."""
     _check_report(report)
     print(
-        "The clips are generated. Two classes each differ only in texture, layout or motion, so "
-        "their weights should favour lbp, phog or martin.",
+        "The clips are generated. Two classes each differ only in texture, layout or motion.",
         file=sys.stderr,
     )
     frames, labels = ddlearn.generated.clips()
     with tempfile.TemporaryDirectory() as folder, working_on(scheduler, workers, wait):
         clips = ddlearn.ingest(frames, Path(folder, "demo.zarr"), labels=labels)
-        settings = {"weighting": "per_class", "classifier": "logistic"}
-        result = ddlearn.evaluate(clips, preset="paper", settings=settings, trials=3)
+        result = ddlearn.evaluate(clips, trials=3)
         result.notes.append("These clips are generated.")
         if report:
-            _write_report(report, result, clips, {"preset": "paper"}, None)
+            _write_report(report, result, clips, {"preset": "best"}, None)
     show(as_json, result.to_dict(), result)
 
 

@@ -1,12 +1,10 @@
-import itertools
-
 import cv2
 import numpy as np
 import pytest
 
-from ddlearn.descriptors import Change, Kinematics, Layout, Peaks, Texture, _steady, peaks
-from ddlearn.descriptors._derivatives import _SHAPE_OF_CODE, N_SHAPES
+from ddlearn.descriptors import Change, Kinematics, Layout, Peaks, Texture, _steady
 from ddlearn.descriptors._vectors import octave, sector
+from tests.naive import best as naive
 
 OF_MOTION = [Peaks(), Change(), Kinematics()]
 ALL = [*OF_MOTION, Texture(), Layout()]
@@ -39,23 +37,6 @@ def apart(descriptor, a, b):
     return descriptor.distance(descriptor.describe(a)[None], descriptor.describe(b)[None]).item()
 
 
-def derivatives(frames, *at):
-    volume, axes = frames.astype(float), np.eye(3, dtype=int)
-    before, after = (np.array([volume[*(at + sign * axis)] for axis in axes]) for sign in (-1, 1))
-    change = abs(after[0] - volume[at]) + abs(before[0] - volume[at])
-    return after - before, after + before - 2 * volume[at], change
-
-
-def shape_of(first, second):
-    clear = abs(first).sum() / 4
-    digits = [2 if d > clear else 0 if d < -clear else 1 for d in (*first, *second)]
-    return _SHAPE_OF_CODE[np.ravel_multi_index(digits, (3,) * 6)]
-
-
-def interior(frames):
-    return itertools.product(*(range(1, side - 1) for side in frames.shape))
-
-
 @each
 def test_any_clip_gives_finite_features_of_one_width(descriptor):
     shapes = [
@@ -82,42 +63,46 @@ def test_a_buffer_that_is_refilled_gets_a_fresh_description(descriptor):
     np.testing.assert_array_equal(descriptor.describe(np.asfortranarray(scene((0, 2)))), first)
 
 
-def test_peaks_equal_a_search_of_every_patch():
-    frames = noise(6, 8, 9)
-    changes = np.pad(np.diff(frames.astype(float), axis=0), [(0, 0), (2, 2), (2, 2)])
-    best = np.zeros((3, 128))
-    for t, y, x in np.ndindex(3, 8, 9):
-        patch = changes[t : t + 3, y : y + 5, x : x + 5].ravel()
-        matches = abs(patch @ peaks._filters()) / np.sqrt(patch @ patch + 75 * 1.5**2)
-        best[t] = np.maximum(best[t], matches)
-    expected = [(p[:64] + p[64:]) / 2 for p in (best.mean(axis=0), best.max(axis=0) / 2)]
-    np.testing.assert_allclose(Peaks().describe(frames)[:, 0], expected, atol=1e-5)
+@pytest.fixture(scope="module")
+def large():
+    """A clip that has to be shrunk and steadied, and in which too much changes to count it all."""
+    sliding = [blotches(200, 1)[t : t + 130, 2 * t : 2 * t + 170] for t in range(6)]
+    return (0.8 * np.array(sliding) + noise(6, 130, 170) // 6).astype(np.uint8)
 
 
-def test_change_equals_a_vote_by_every_voxel():
-    frames, votes = noise(40, 6, 7) // 8, np.zeros(N_SHAPES)  # longer than one stretch
-    for at in interior(frames):
-        first, second, change = derivatives(frames, *at)
-        votes[shape_of(first, second)] += np.clip(change - 4, 0, 30)
-    expected = np.sqrt(votes / (votes.sum() + 60))
-    np.testing.assert_allclose(Change().describe(frames)[0], expected, atol=1e-6)
+def test_steadying_equals_sliding_each_frame_back(large):
+    fine = naive.shrink(large, 112)
+    path = 2 * _steady.camera_path(naive.shrink(fine, 56))
+    np.testing.assert_allclose(path[-1], np.array([-10, -5]) * 112 / 130, atol=0.5)
+    (part,) = _steady.stretches(large, 3)
+    np.testing.assert_allclose(part.fine, naive.steady(fine, path), atol=2)
+    np.testing.assert_array_equal(
+        part.coarse, naive.shrink(part.fine, round(len(part.fine[0]) / 2))
+    )
 
 
-def test_texture_and_layout_equal_a_count_of_every_voxel():
-    frames = noise(6, 11, 8) // 6
-    shapes, sizes, layout = np.zeros(N_SHAPES), np.zeros((5, 5, 5)), np.zeros((3, 3, 8, 4))
-    for t, y, x in interior(frames):
-        first, second, _ = derivatives(frames, t, y, x)
-        shapes[shape_of(first, second)] += 1
-        sizes[*np.digitize(abs(first) + 0.5, [2, 4, 8, 16])] += 1
-        dt, dy, dx = first
-        direction = (round(np.degrees(np.arctan2(dy, dx)) / 45) + 4 * (dt > 0)) % 8
-        speed = np.digitize(np.sqrt(abs(dt) / (np.hypot(dy, dx) + 0.5)), [0.35, 0.7, 1.4])
-        layout[(y - 1) // 3, (x - 1) // 2, direction, speed] += 1
-    n = shapes.sum()
-    expected = np.sqrt(np.concatenate([shapes, sizes.ravel()]) / n)
-    np.testing.assert_allclose(Texture().describe(frames)[0], expected, atol=1e-6)
-    np.testing.assert_allclose(Layout().describe(frames)[0], np.sqrt(layout.ravel() / n), atol=1e-6)
+def test_motion_descriptors_equal_their_naive_twins(large):
+    ((fine, coarse),) = _steady.stretches(large, 3)
+    agree = np.isclose(Peaks().describe(large), naive.peaks(coarse), atol=1e-4)
+    assert agree.mean() > 0.98  # patches can tie for the last place among the liveliest
+    np.testing.assert_allclose(Change().describe(large), naive.change(fine), atol=1e-4)
+    np.testing.assert_allclose(Kinematics().describe(large), naive.kinematics(coarse), atol=5e-3)
+
+
+def test_stretches_hold_each_moment_of_a_long_clip_once():
+    frames = noise(70, 12, 13) // 8
+    np.testing.assert_allclose(Change().describe(frames), naive.change(frames), atol=1e-5)
+    np.testing.assert_allclose(
+        Peaks().describe(frames[:, :8]), naive.peaks(frames[:, :8]), atol=1e-5
+    )
+
+
+def test_texture_and_layout_equal_their_naive_twins(large):
+    frames = np.concatenate([large, large[::-1], large, large[::-1], large[:2]])
+    volumes = naive.pyramid(naive.shrink(frames, 112))
+    texture, layout = naive.texture_and_layout(volumes, range(2, 26, 2), 30_000 / 12)
+    np.testing.assert_allclose(Texture().describe(frames), texture, atol=1e-4)
+    np.testing.assert_allclose(Layout().describe(frames), layout, atol=5e-3)
 
 
 def test_bins_have_the_stated_edges():
