@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -23,23 +23,21 @@ _SLIVER = 0.1  # seconds; so little of an event in the next file may hold no fra
 _LEEWAY = 0.5  # seconds by which programs may differ on the length of a file
 
 
-def on_own_clocks(
-    table: Table, index: FileIndex, readers: Mapping[str, Reader]
-) -> tuple[Table, np.ndarray]:
+def on_own_clocks(table: Table, index: FileIndex) -> tuple[Table, np.ndarray]:
     """Return the table in seconds from the start of each file, and `FileIndex.ids_for` it."""
 
     @cache
     def length_of(file: str) -> float | None:
         found = index.find(file)
-        return _duration(readers.get(found[0])) if len(found) == 1 else None
+        return _duration(index.readers[found[0]]) if len(found) == 1 else None
 
     if table.playlists.astype(bool).any():
         table = _cut_at_files(table, length_of)
     ids = index.ids_for(table)
-    return _in_seconds(table, ids, readers) if table.unit == "frames" else table, ids
+    return _in_seconds(table, ids, index) if table.unit == "frames" else table, ids
 
 
-def times_apply(table: Table, ids: np.ndarray, readers: Mapping[str, Reader]) -> bool:
+def times_apply(table: Table, ids: np.ndarray, index: FileIndex) -> bool:
     """Tell whether the times lie within the files, rather than saying where each was cut from.
 
     Times that do neither are refused unless their unit is stated, since they are likely to be
@@ -47,7 +45,7 @@ def times_apply(table: Table, ids: np.ndarray, readers: Mapping[str, Reader]) ->
     """
     starts = np.nan_to_num(table.starts)
     latest = np.fmax(starts, table.ends)
-    timed = {id_: _duration(readers[id_]) for id_ in set(ids[latest > 0].tolist()) if id_}
+    timed = {id_: _duration(index.readers[id_]) for id_ in set(ids[latest > 0].tolist()) if id_}
     lengths = np.where(latest > 0, np.array(list(map(timed.get, ids.tolist())), float), np.nan)
     is_beyond = latest > 1.5 * lengths + 1  # people round the end up, and headers are inexact
     if not is_beyond.any():
@@ -126,16 +124,16 @@ def _pieces(
     return [piece for piece in pieces if piece[2] - piece[1] >= min(_SLIVER, longest)]
 
 
-def _in_seconds(table: Table, ids: np.ndarray, readers: Mapping[str, Reader]) -> Table:
+def _in_seconds(table: Table, ids: np.ndarray, index: FileIndex) -> Table:
     frames = np.stack([table.starts, table.ends], axis=1)
     times, rows_of = frames.copy(), defaultdict(list)
     for row in np.flatnonzero((np.nan_to_num(frames) > 0).any(axis=1) & (ids != "")).tolist():
         rows_of[ids[row]].append(row)
     for id_, rows in rows_of.items():
         with naming(f"{table.path}: line {table.lines[rows[0]]} counts the frames of {id_}"):
-            if id_ not in readers:
+            if (reader := index.readers[id_]) is None:
                 raise InputError("its file is not at hand; give the times in seconds")
-            times[rows] = _frame_times(readers[id_], frames[rows]).round(6)
+            times[rows] = _frame_times(reader, frames[rows]).round(6)
     return replace(table, starts=times[:, 0], ends=times[:, 1], unit="seconds")
 
 

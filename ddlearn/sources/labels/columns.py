@@ -90,11 +90,11 @@ def find_layout(
 def layout_below(sheet: Sheet, header: Line) -> Layout:
     """Return the lines below a header, without its repeats, each as wide as it is."""
     line, headings = header
-    lines, _, cells = sheet.grid
-    is_row, width = lines > line, len(headings)
-    for at in np.flatnonzero(cells[:, width - 1] == headings[-1]):
-        is_row[at] &= cells[at, :width].tolist() != headings
-    body = sheet.grid.take(is_row)
+    body, width = _from_line(sheet.grid, line + 1), len(headings)
+    at = next(at for at, heading in enumerate(headings) if heading)
+    alike = np.flatnonzero(body.cells[:, at] == headings[at])
+    if repeats := [row for row in alike if body.cells[row, :width].tolist() == headings]:
+        body = body.take(np.delete(np.arange(len(body.lines)), repeats))
     if not len(body.lines):
         raise InputError("has a header but no rows; add one row per file")
     for number in body.lines[body.cells[:, width:].astype(bool).any(axis=1)]:
@@ -107,7 +107,7 @@ def layout_below(sheet: Sheet, header: Line) -> Layout:
 
 def layout_from(sheet: Sheet, line: int) -> Layout:
     """Return the lines from one on, under the headings "1", "2" and so on."""
-    body = sheet.grid.take(sheet.grid.lines >= line)
+    body = _from_line(sheet.grid, line)
     header = [str(at + 1) for at in range(body.widths.max())]
     return Layout(header, None, body._replace(cells=body.cells[:, : len(header)]), {})
 
@@ -149,6 +149,8 @@ def _headed(
     for position, (line, header) in enumerate(head[:_HEADER_SEARCH_ROWS]):
         if rarer and any(map(names_a_file, header)):
             break  # the rows have begun, and a label such as "action" is no heading
+        if _width(header) < 2:
+            continue
         body = [(at, cells) for at, cells in head[position + 1 :] if cells != header]
         found = _candidates(header, body, named, rarer)
         if not any(found[role] and not named.get(role, "").isdecimal() for role in found):
@@ -225,6 +227,10 @@ def _headless(sheet: Sheet, first: Line, named: Mapping[str, str]) -> Layout:
     if "file" not in places or not has_values:
         raise InputError(unclear(first[1], named))
     return layout._replace(places=places)
+
+
+def _from_line(grid: Grid, line: int) -> Grid:
+    return grid.take(slice(np.searchsorted(grid.lines, line), None))
 
 
 def _width(cells: list[str]) -> int:

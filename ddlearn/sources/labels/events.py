@@ -74,23 +74,23 @@ def read_events(
     notes : list of str
     """
     read = read_table(table, need_label=False, **columns._asdict())
-    index = FileIndex({entry.id: entry.path for entry in entries})
-    read, ids = on_own_clocks(read, index, {entry.id: entry.reader for entry in entries})
+    index = FileIndex({entry.id: entry.reader for entry in entries})
+    read, ids = on_own_clocks(read, index)
     if read.if_header and not ids[0]:
         raise InputError(f"{read.path}: {read.if_header}")
-    if (is_lost := ids == "").any():
+    if (is_lost := ~ids.astype(bool)).any():
         lost = dict.fromkeys(read.files[is_lost].tolist())
         others = f" (nor do {some(list(lost)[1:], limit=3)})" if len(lost) > 1 else ""
         raise InputError(
             f"{read.path}: line {read.lines[is_lost][0]}: {next(iter(lost))!r} names no recording"
-            f"{others}. The recordings are {some(index.paths, limit=3)}; correct or remove the line"
+            f"{others}. There are {some(index.readers, limit=3)}; correct or remove the line"
         )
     boxes = _boxes(read)
     labels = _labels(read, has_box=np.fromiter(map(bool, boxes), bool, len(boxes)))
     if read.splits.any():
         read.note("the column of splits is not used for events")
     where = f"{read.path.name}, line "
-    wheres = [where + line for line in map(str, read.lines.tolist())]
+    wheres = [f"{where}{line}" for line in read.lines.tolist()]
     times, groups = (optional(read.starts), optional(read.ends)), optional(read.groups)
     fields = zip(ids.tolist(), optional(labels), *times, boxes, groups, wheres, strict=True)
     return list(map(EventRow._make, fields)), read.notes

@@ -13,6 +13,7 @@ from ddlearn.errors import InputError
 from ddlearn.sources.labels.grids import names_a_file
 from ddlearn.sources.labels.rows import Table
 from ddlearn.sources.names import composed, some
+from ddlearn.sources.reader import Reader
 
 _UPLOAD = re.compile(r"(?:^|/)upload/\d+/[0-9a-f]{8}-([^/]+)$")
 _URL = re.compile(r"(?:.*/local-files/?\?d=|\w\w+:/)([^?&]*)")
@@ -24,20 +25,22 @@ class FileIndex:
 
     Parameters
     ----------
-    paths : mapping
-        For each id, the item's absolute path, or None.
+    readers : mapping
+        For each id, the item's reader, or None if it is not at hand.
     """
 
-    def __init__(self, paths: Mapping[str, str | None]) -> None:
-        self.paths = paths
+    def __init__(self, readers: Mapping[str, Reader | None]) -> None:
+        self.readers = readers
 
     def ids_for(self, table: Table) -> np.ndarray:
         """Return, with shape (rows,), the id that each row names, or "" if it names none."""
         files = table.files.tolist()
+        if all(map(self.readers.__contains__, files)):
+            return table.files
         ids = dict.fromkeys(files, "")
         inexact = []
         for file in ids:
-            if file in self.paths:
+            if file in self.readers:
                 ids[file] = file
             elif found := self.find(file):
                 ids[file] = _only(found, file, table)
@@ -53,7 +56,7 @@ class FileIndex:
 
     def find(self, path: str) -> list[str]:
         """Return the ids that fit a path best, or the path that an annotation tool made of it."""
-        if (path := path.replace("\\", "/")) in self.paths:
+        if (path := path.replace("\\", "/")) in self.readers:
             return [path]
         if found := self._by_ending(path):
             return found
@@ -108,7 +111,8 @@ class FileIndex:
         shared = []
         for id_, spellings in by_folder.items():
             if len(spellings) > 1:
-                own = parts(self.paths[id_] or "")[-id_.count("/") - 2 :][:1]
+                reader = self.readers[id_]
+                own = parts(str(reader and reader.path))[-id_.count("/") - 2 :][:1]
                 if own and spellings.pop(own[0], None):
                     ids.update({file: "" for files in spellings.values() for file in files})
                 else:
@@ -118,7 +122,7 @@ class FileIndex:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         by_name = defaultdict(list)
-        for id_ in self.paths:
+        for id_ in self.readers:
             name = id_.casefold().replace("\\", "/").rpartition("/")[2]
             by_name[name].append(id_)
             if names_a_file(name):
@@ -128,7 +132,7 @@ class FileIndex:
     @cached_property
     def _by_upload_name(self) -> dict[str, list[str]]:
         by_name = defaultdict(list)
-        for id_ in self.paths:
+        for id_ in self.readers:
             by_name[_upload_name(PurePath(id_).name)].append(id_)
         return by_name
 

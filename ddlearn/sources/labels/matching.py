@@ -20,6 +20,7 @@ from ddlearn.sources.labels.rows import Row, Table
 from ddlearn.sources.labels.segments import lineage, segment_id
 from ddlearn.sources.labels.tables import read_table
 from ddlearn.sources.names import composed, some
+from ddlearn.sources.reader import Reader
 
 if TYPE_CHECKING:
     from ddlearn.sources.labels.tables import TableSource
@@ -31,13 +32,12 @@ _TRIMMED = re.compile(r"_\d{6}_\d{6}")
 
 def apply_table(listing: Listing, table: Table) -> Listing:
     """Keep the items that have a row, cut at its times, with its label, group and split."""
-    index = FileIndex({entry.id: entry.path for entry in listing.entries})
-    readers = {entry.id: entry.reader for entry in listing.entries}
+    index = FileIndex({entry.id: entry.reader for entry in listing.entries})
     if listing.kind == "images":
         table = _without_times(table)
-    table, ids = on_own_clocks(table, index, readers)
+    table, ids = on_own_clocks(table, index)
     _check_times(table)
-    if not times_apply(table, ids, readers):
+    if not times_apply(table, ids, index):
         table = _without_times(table)
         table.note("the files are as long as their stretches, so they are taken as already cut")
     matches, unmatched = _match(table, ids, index)
@@ -118,17 +118,17 @@ def labels_for(
     """
     read = read_table(table, need_label=False, **options)
     lineages = {id_: lineage(id_) for id_ in ids}
-    known = dict.fromkeys(name for names in lineages.values() for name in names)
-    known |= {names[-1]: path for names, path in zip(lineages.values(), paths, strict=False)}
+    known: dict[str, Reader | None] = {name: None for names in lineages.values() for name in names}
+    if read.unit == "frames" or read.playlists.astype(bool).any():
+        videos = {names[-1]: path for names, path in zip(lineages.values(), paths, strict=False)}
+        known |= {id_: file_reader(Path(path)) for id_, path in videos.items() if path}
     # Numbers are the ids of arrays, but a column of them may only count the rows.
     own_ids = read.others.get("id", [""])
     if options.get("file_column") is None and all(
         i in lineages and not i.isdecimal() for i in own_ids
     ):
         read = replace(read, files=read.others["id"])
-    needs_files = read.unit == "frames" or read.playlists.astype(bool).any()
-    readers = {id_: file_reader(Path(path)) for id_, path in known.items() if needs_files and path}
-    read, found_ids = on_own_clocks(read, index := FileIndex(known), readers)
+    read, found_ids = on_own_clocks(read, index := FileIndex(known))
     _check_times(read)
     matches, unmatched = _match(read, found_ids, index)
     rows: dict[str, Row] = {}
@@ -177,16 +177,16 @@ def _check_times(table: Table) -> None:
 
 def _match(table: Table, ids: np.ndarray, index: FileIndex) -> tuple[Matches, list[str]]:
     """Return the rows that name items, and a few words on each of the others."""
-    if not ids.all() and any(map(_TRIMMED.search, index.paths)):
+    if not ids.all() and any(map(_TRIMMED.search, index.readers)):
         table, ids = _with_trimmed(table, ids, index)
     if table.if_header and not ids[0]:
         raise InputError(f"{table.path}: {table.if_header}")
     is_found = ids != ""
     if not is_found.any():
-        raise InputError(_nothing_matches(table, index.paths))
+        raise InputError(_nothing_matches(table, index.readers))
     matches: Matches = {}
     for id_, row in zip(ids[is_found].tolist(), table.take(is_found).rows(), strict=True):
-        is_part = "@" in id_ and not index.paths.keys().isdisjoint(lineage(id_)[1:2])
+        is_part = "@" in id_ and not index.readers.keys().isdisjoint(lineage(id_)[1:2])
         clip = id_ if is_part else segment_id(id_, row.segment)
         _add(matches.setdefault(id_, {}), clip, row, table)
     others = zip(table.files[~is_found].tolist(), table.lines[~is_found].tolist(), strict=True)

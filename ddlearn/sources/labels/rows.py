@@ -102,9 +102,8 @@ class Table:
 
 def optional(values: np.ndarray) -> list[Any]:
     """Return a column as a list, with None for each NaN or empty text."""
-    return np.where(
-        values == "" if values.dtype == object else np.isnan(values), None, values
-    ).tolist()
+    is_given = values.astype(bool) if values.dtype == object else ~np.isnan(values)
+    return (values if is_given.all() else np.where(is_given, values, np.array(None))).tolist()
 
 
 def _blank(count: int) -> np.ndarray:

@@ -19,6 +19,7 @@ MISSING = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "none", "nul
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 _AMOUNT = re.compile(r"((?>[\d.,]*\d)\.?(?:e[-+]?\d\d?)?) ?([a-z]*) ?")
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_MANY = 200  # fewer cells are not worth importing Arrow for
 _LONGEST = 64  # characters
 _SPELL_IT = "write seconds, mm:ss or hh:mm:ss.f"
 
@@ -91,18 +92,23 @@ def decimal_marks(texts: Sequence[str]) -> set[str]:
 def _uniform_seconds(texts: list[str], unit: str, marks: set[str]) -> np.ndarray | None:
     """Convert at once a column of plain numbers, or of clock times that all have one shape."""
     colons = texts[0].count(":") if texts else 0
-    if not texts or colons > 2 or (unit and unit not in SCALES and unit != "mm:ss"):
+    if len(texts) < _MANY or colons > 2 or (unit and unit not in SCALES and unit != "mm:ss"):
         return None
     if unit == "mm:ss" and not colons:
         return None
     mark = "," if marks == {","} else "." if marks <= {"."} else None
     shape = "[0-9]{1,15}" + ":[0-5][0-9]" * colons + (f"(?:[{mark}][0-9]{{1,20}})?" if mark else "")
-    whole = "\n".join(texts) + "\n"
-    if whole.count("\n") > len(texts) or not re.fullmatch(f"(?:{shape}\n)*+", whole):
+    import pyarrow
+    from pyarrow import compute
+
+    column = pyarrow.array(texts, pyarrow.string())
+    if not compute.all(compute.match_substring_regex(column, f"^{shape}$")).as_py():
         return None
-    parts = np.fromstring(whole.replace(":", "\n").replace(",", "."), sep="\n")
+    column = compute.replace_substring(column, ",", ".") if mark == "," else column
+    column = compute.split_pattern(column, ":").flatten() if colons else column
+    parts = column.cast(pyarrow.float64()).to_numpy()
     weights = 60.0 ** np.arange(colons, -1, -1) if colons else [SCALES.get(unit, 1.0)]
-    return (parts.reshape(-1, colons + 1) * weights).sum(axis=1).round(6)
+    return sum(parts[at :: colons + 1] * weight for at, weight in enumerate(weights)).round(6)
 
 
 def _with_colons(text: str, unit: str) -> str:

@@ -14,12 +14,14 @@ import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import naming
-from ddlearn.sources.labels import grids
 from ddlearn.sources.labels.columns import Layout, find_layout, unclear, words
+from ddlearn.sources.labels.dataframes import frame_sheet, parquet_sheet
 from ddlearn.sources.labels.exports import READERS, label_studio
 from ddlearn.sources.labels.exports.marks import Export
+from ddlearn.sources.labels.grids import Sheet, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.labels.rows import Table
+from ddlearn.sources.labels.texts import read_text, text_sheets
 from ddlearn.sources.labels.times import TIME_UNITS, read_times
 from ddlearn.sources.labels.workbooks import NOT_CALCULATED, workbook_sheets
 from ddlearn.sources.names import composed, loosely, some
@@ -76,15 +78,15 @@ def read_table(source: TableSource, *, need_label: bool = True, **options: Any) 
     return table
 
 
-def _frame(source: Any) -> list[grids.Sheet]:
+def _frame(source: Any) -> list[Sheet]:
     if not hasattr(source, "columns") or not hasattr(source, "iloc"):
         raise InputError(
             f"give a table's path or a pandas DataFrame, not a {type(source).__name__}"
         )
-    return [grids.frame_sheet(source)]
+    return [frame_sheet(source)]
 
 
-def _sheets(path: Path, columns: Columns, notes: list[str]) -> tuple[list[grids.Sheet], bool]:
+def _sheets(path: Path, columns: Columns, notes: list[str]) -> tuple[list[Sheet], bool]:
     """Return a file's sheets, and whether they are one text split in several ways."""
     suffix = path.suffix.lower()
     if suffix in _NOT_READ:
@@ -92,15 +94,15 @@ def _sheets(path: Path, columns: Columns, notes: list[str]) -> tuple[list[grids.
     if suffix in (".xlsx", ".xlsm"):
         return workbook_sheets(path), False
     if suffix == ".parquet":
-        return [grids.parquet_sheet(path)], False
-    text = grids.read_text(path, columns.encoding, notes)
+        return [parquet_sheet(path)], False
+    text = read_text(path, columns.encoding, notes)
     if suffix == ".json":
         return [label_studio.json_sheet(text)], False
-    return grids.text_sheets(text), True
+    return text_sheets(text), True
 
 
 def _from_export(
-    path: Path, sheets: list[grids.Sheet], is_text: bool, columns: Columns, notes: list[str]
+    path: Path, sheets: list[Sheet], is_text: bool, columns: Columns, notes: list[str]
 ) -> Table | None:
     """Read the table as the export of an annotation tool, if it is one."""
     sheets = sheets[:-1] if is_text else sheets  # no tool splits at spaces
@@ -153,7 +155,7 @@ def _from_layout(
     if need_label and "label" not in places:
         raise InputError(unknown_header)
     files, labels = layout.column(places["file"]), layout.column(places.get("label"))
-    for row in np.flatnonzero((labels == "") & need_label):
+    for row in np.flatnonzero(~labels.astype(bool)) if need_label else ():
         raise InputError(
             f"line {lines[row]} ({some(filter(None, cells[row]))}) has no label; fill it in or "
             "remove the line"
@@ -168,7 +170,7 @@ def _from_layout(
         )
     times = starts, ends, np.empty(len(lines), object)
     table = Table(path, lines, files, labels, groups, splits, *times, others, unit, [])
-    if layout.header_line is None and not grids.names_a_file(files[0]):
+    if layout.header_line is None and not names_a_file(files[0]):
         return replace(table, if_header=f"line {lines[0]} names no item, and {unknown_header}")
     return table
 
@@ -212,18 +214,18 @@ def _advice_on_groups(others: Iterable[str]) -> Iterator[str]:
 def _check(table: Table) -> None:
     lines = table.lines
     for role, cells in (("file", table.files), ("label", table.labels), ("group", table.groups)):
-        values = dict.fromkeys(cells.tolist())
-        if "\n" in "".join(values):
+        values = cells.tolist() if role == "file" else list(dict.fromkeys(cells.tolist()))
+        if "\n" in (whole := "".join(values)):
             line = next(n for n, cell in zip(lines, cells, strict=True) if "\n" in cell)
             raise InputError(f"line {line} ends a value of several lines; check the quotes above")
-        for failure in sorted(values.keys() & _FAILED_FORMULAS):
+        for failure in sorted(_FAILED_FORMULAS.intersection(values)) if "#" in whole else ():
             raise InputError(
                 f"line {lines[cells == failure][0]} has a formula with no result ({failure}) for "
                 f"its {role}; open the table in a spreadsheet, correct it if need be, and save it"
             )
         if role != "file":
             _check_spelling(role, values, cells, lines)
-        elif "" in values:
+        elif not all(values):
             raise InputError(f"line {lines[cells == ''][0]} has no file; fill it in or remove it")
     unit = "frames" if table.unit == "frames" else "s"
     starts = np.nan_to_num(table.starts)

@@ -71,7 +71,7 @@ def read_times(layout: Layout, time_unit: str | None, notes: list[str]) -> Times
     lines = layout.body.lines
     if not columns:
         return Times(np.full(len(lines), np.nan), np.full(len(lines), np.nan), "seconds", [])
-    texts = [text for at, _ in columns.values() for text in layout.column(at).tolist()]
+    texts = layout.body.cells.T[[at for at, _ in columns.values()]].ravel().tolist()
     marks = decimal_marks(texts)
     starts, ends = (
         column_seconds(layout.column(at), u, marks, lines) for at, u in columns.values()
@@ -91,7 +91,8 @@ def read_times(layout: Layout, time_unit: str | None, notes: list[str]) -> Times
         ends = (starts + ends).round(6)
     ends[np.isinf(ends)] = np.nan
     units = [unit for _, unit in columns.values()]
-    if not all(units) and ":" in "".join(texts) and any(text.count(":") == 1 for text in texts):
+    are_alike = "".join(texts).count(":") in (0, 2 * len(texts))
+    if not all(units) and not are_alike and any(text.count(":") == 1 for text in texts):
         notes.append("times with one colon are read as minutes:seconds")
     unit = "frames" if "frames" in units else "seconds" if all(units) else ""
     return Times(starts, ends, unit, [at for at, _ in columns.values()])
