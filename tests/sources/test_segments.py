@@ -12,7 +12,7 @@ from ddlearn.errors import InputError
 from ddlearn.sources import Preparation, list_source
 from ddlearn.sources.labels.segments import lineage, segment_id
 from ddlearn.sources.labels.tables import read_table
-from tests.sources.files import ramp, write_tree, write_video
+from tests.sources.files import encode, ramp, write_tree, write_video
 
 
 @pytest.fixture
@@ -23,9 +23,9 @@ def root(tmp_path):
     return tmp_path / "clips"
 
 
-def listed(root, text):
+def listed(root, text, **options):
     (root.parent / "labels.csv").write_text(text, encoding="utf-8")
-    return list_source(root, labels=root.parent / "labels.csv")
+    return list_source(root, labels=root.parent / "labels.csv", **options)
 
 
 def segments(folder, headings, *times):
@@ -104,6 +104,83 @@ def test_other_times_tell_thousands_from_decimals(tmp_path):
     assert segments(tmp_path, "start (hh:mm);end (hh:mm)", "0:30;1:00") == [(1800, 3600)]
 
 
+@pytest.mark.parametrize(
+    ("headings", "times"),
+    [
+        ("start (mm.ss);end (mm.ss)", "0.30;2.15"),
+        ("Start [min.sec];End [min.sec]", "0,30;2,15"),
+        ("start (m.s);end (m.s)", "0.30;2:15"),
+        ("start (hh.mm.ss);end (hh.mm.ss)", "00.00.30;00.02.15"),
+        ("start (mm:ss);end (mm:ss)", "30;2:15"),
+    ],
+)
+def test_minutes_before_a_dot(tmp_path, headings, times):
+    assert segments(tmp_path, headings, times) == [(30, 135)]
+
+
+@pytest.mark.parametrize("blank", ["NA;NA", "n/a;", "NaN;None", "-;-", "-1;-1", "<NA>;null"])
+def test_spellings_of_no_time(tmp_path, blank):
+    assert segments(tmp_path, "start;end", "1;3", blank) == [(1, 3), None]
+
+
+NAMED = {"start_column": "von", "end_column": 4}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("file,label,von,bis\na,x,0.5,0.8", NAMED),
+        ("file,label,von,bis\na,x,500,800", NAMED | {"time_unit": "ms"}),
+        ("file,label,von,bis\na,x,15,24", NAMED | {"time_unit": "frames"}),
+        ("file,label,start,end\na,x,16,24", {"time_unit": "frames-from-1"}),
+        ("file,label,start,length\na,x,16,9", {"time_unit": "frames-from-1"}),
+        ("file,label,start,end,first_frame,last_frame\na,x,0,1,15,24", {"time_unit": "frames"}),
+        (
+            "a.avi x 15 24 -1",
+            {"label_column": 2, "start_column": 3, "end_column": 4, "time_unit": "frames"},
+        ),
+    ],
+)
+def test_flags_name_the_times_and_their_unit(root, text, options):
+    listing = listed(root, text, **options)
+    (entry,) = listing.entries
+    assert (entry.read(Preparation()).frames[:, 0, 0] // 4).tolist() == list(range(15, 24))
+    assert "no times" not in "".join(listing.notes)
+
+
+def test_frames_of_an_uneven_video_are_counted(tmp_path):
+    (root := tmp_path / "clips").mkdir()
+    encode(root / "a.mp4", ramp(8), times=[0, 0.1, 0.2, 1.0, 1.1, 2.0, 2.1, 2.2])
+    (entry,) = listed(root, "file,label,start,end\na,x,3,5", time_unit="frames").entries
+    assert entry.segment == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("file,label\na,x", {"time_unit": "ms"}, "has no pair of times"),
+        ("file,label,von\na,x,1", {"start_column": "von"}, "has no pair of times"),
+        (
+            "file,label,start,end\na,x,0,1",
+            {"end_column": "bis"},
+            "no column 'bis' for --end-column",
+        ),
+        ("file,label,start,end\na,x,0,1", {"time_unit": "days"}, "must be one of s, ms"),
+        ("file,label,start,end\na,x,0,1.5", {"time_unit": "frames"}, "not the number of a frame"),
+        ("file,label,start,end\na,x,0,5", {"time_unit": "frames-from-1"}, "starts at frame 0"),
+    ],
+)
+def test_flags_that_do_not_fit_are_refused(root, text, options, message):
+    with pytest.raises(InputError, match=message):
+        listed(root, text, **options)
+
+
+def test_a_second_pair_of_times_is_named(root):
+    text = "file,label,start1,end1,start2,end2\na,x,0,0.2,0.5,1"
+    listing = listed(root, text, start_column="start1", end_column="end1")
+    assert "no times are taken from 'start2', 'end2'" in listing.notes[0]
+
+
 def test_spreadsheet_time_cells(tmp_path):
     workbook = openpyxl.Workbook()
     sheet = workbook.active
@@ -127,6 +204,8 @@ def test_spreadsheet_time_cells(tmp_path):
         ("start;end", "500;1000", "line 2 reaches 1000 s.*start_ms"),
         ("start;end", "0;1,500", "line 2: the time '1,500' could be 1.5 or 1500"),
         ("start;end", "00:00:00:00;00:00:00:12", "'00:00:00:00' is not a time"),
+        ("start (mm:ss);end (mm:ss)", "0;2.15", "'2.15' is not written as mm:ss"),
+        ("start (mm.ss);end (mm.ss)", "0;2.75", "'2.75' is not written as mm.ss"),
         ("start;end", "0;0:75", "'0:75' is not a time"),
         ("start;end", "-1;1", "'-1' is not a time"),
         ("start;end", "0;0.1.2", "is not a time"),
@@ -145,6 +224,10 @@ def test_ambiguous_times_are_refused(root, headings, times, message):
     ("headings", "values", "noted"),
     [
         ("start,end", "2024-03-01 12:00,2024-03-01 12:05", True),
+        ("eventStart,eventEnd", "2024-01-02T10:00:00Z,2024-01-02T10:00:10Z", True),
+        ("start,end", "2 Jan 2024 10:00,20240102T100010Z", True),
+        ("von,bis", "0:12,0:18", True),
+        ("timestamp,score", "12.5,3", True),
         ("start_x,end_x", "10,20", True),
         ("start_time,weather", "14:32:00,rain", True),
         ("when,who", "0:12-0:18,ann", True),

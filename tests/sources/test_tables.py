@@ -1,4 +1,7 @@
 import openpyxl
+import pandas as pd
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from ddlearn.errors import InputError
@@ -67,6 +70,29 @@ def test_rows_without_a_file_and_files_without_a_row_are_named(root):
         "labels.csv: rows without a file: z/a.npy (line 3)",
         "labels.csv: files without a row, passed over: x/é b.npy, y/a.npy",
     ]
+
+
+def test_a_dataframe_is_a_table(root):
+    header, *rows = (line.split(",") for line in CLEAN.splitlines())
+    assert_clean(list_source(root, labels=pd.DataFrame(rows, columns=header)))
+
+
+def test_nan_in_parquet_is_no_class(root, tmp_path):
+    table = pyarrow.table({"file": ["x/a.npy", "y/a.npy"], "label": [1.0, float("nan")]})
+    pyarrow.parquet.write_table(table, tmp_path / "labels.parquet")
+    with pytest.raises(InputError, match=r"line 3 \(y/a.npy\) has no label"):
+        list_source(root, labels=tmp_path / "labels.parquet")
+
+
+def test_numbers_that_lost_their_zeros_find_their_files(tmp_path):
+    root = write_tree(tmp_path / "clips", "007.npy", "012.npy", "120.npy", "05.npy", "005.npy")
+    listing = listed(root, "video_id,label\n7,a\n12.0,b\n120,c")
+    assert labels_of(listing) == {"007.npy": "a", "012.npy": "b", "120.npy": "c"}
+    assert "7 for 007.npy, 12.0 for 012.npy" in listing.notes[0]
+    with pytest.raises(InputError, match="'5' could be any of"):
+        listed(root, "video_id,label\n5,a")
+    frames = write_tree(tmp_path / "frames", "007/1.png", "007/2.png")
+    assert labels_of(listed(frames, "video_id,label\n7,a")) == {"007": "a"}
 
 
 def test_rows_say_whether_a_folder_of_images_is_a_clip(tmp_path):

@@ -156,7 +156,7 @@ def image_folders_named(root: Path, table: Table) -> str | None:
     numbers = {folder.lstrip("0") for folder in folders if folder.isdecimal()}
     if named & folders:
         return None if any(map(names_a_file, named)) else "clips"
-    return None if named & numbers else "classes"
+    return "clips" if named and named <= numbers else "classes"
 
 
 def _without_times(table: Table) -> Table:
