@@ -25,8 +25,8 @@ class Event(NamedTuple):
     unknown : bool, optional
         From a model of clips: whether the footage is unlike the training set. The label is then
         "unknown", and the confidence is the share of windows that were flagged.
-    distance : float, optional
-        From a model of normal footage: how far the event is from that footage.
+    distance : str, optional
+        From a model of normal footage: the name of the distance that raised the event.
     """
 
     label: str | int
@@ -35,7 +35,7 @@ class Event(NamedTuple):
     confidence: float
     box: Box | None = None
     unknown: bool | None = None
-    distance: float | None = None
+    distance: str | None = None
 
 
 class StepScores(NamedTuple):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ddlearn.errors import InputError
@@ -28,6 +29,18 @@ class Picture(NamedTuple):
     time: float | None = None  # in seconds, as a player shows it
     duration: float = 0.0  # matters only for the last; the others last until the next
     in_colour: Callable[[Size], np.ndarray] | None = None  # RGB, or grey if the source has no more
+    quick_plane: Callable[[int, Size], np.ndarray] | None = None  # where the decoder has planes
+
+    def plane(self, index: int, size: Size) -> np.ndarray:
+        """Return the Y, Cb or Cr plane (0, 1 or 2) at a size: uint8, over the full range."""
+        if self.quick_plane:
+            return self.quick_plane(index, size)
+        if index == 0:
+            return self.draw(size)[0]
+        shown = self.in_colour(size) if self.in_colour else None
+        if shown is None or shown.ndim == 2:
+            return np.full(size, 128, np.uint8)
+        return cv2.cvtColor(shown, cv2.COLOR_RGB2YCrCb)[..., 3 - index]
 
 
 @dataclass

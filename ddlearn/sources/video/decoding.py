@@ -18,7 +18,7 @@ from ddlearn.sources.reader import Picture, Reading
 from ddlearn.sources.video import streams
 from ddlearn.sources.video.clock import JITTER, Clock, is_steady, true_rate
 from ddlearn.sources.video.landmarks import Landmark, Landmarks
-from ddlearn.sources.video.painter import Painter
+from ddlearn.sources.video.painter import PLANAR, Painter
 
 _MOST_REORDERED = 16
 # Capture cards leave a few empty frames in an AVI. Stores and models made with an fps and without
@@ -93,7 +93,8 @@ class Decoding:
                 reading.report(time, _RESIZED)
             self._is_damaged, stored = False, (frame.height, frame.width)
             draw, in_colour = partial(painter.draw, frame), partial(painter.in_colour, frame)
-            yield Picture(draw, painter.size, time, duration, in_colour)
+            plane = partial(painter.plane, frame) if frame.format.name in PLANAR else None
+            yield Picture(draw, painter.size, time, duration, in_colour, plane)
         self._end = time + duration
         if self._is_damaged or self._ends_in_damage:
             reading.report(self._end, _DAMAGED)

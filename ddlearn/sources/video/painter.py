@@ -27,6 +27,13 @@ _AVERAGING = {
 _ONE_MATRIX = dict.fromkeys(["src_colorspace", "dst_colorspace"], Colorspace.ITU601.value)
 _SHRINKING = {"gray": _AVERAGING | _ONE_MATRIX, "rgb24": _AVERAGING}
 
+PLANAR = frozenset(f"yuv{j}{layout}p" for j in ("", "j") for layout in (420, 422, 444))
+_FULL_RANGE = ColorRange.JPEG.value
+_TO_FULL_RANGE = [
+    np.clip(np.rint((np.arange(256) - zero) * 255 / span + shown), 0, 255).astype(np.uint8)
+    for zero, span, shown in [(16, 219, 0), (128, 224, 128)]
+]
+
 # Codes of ITU-T H.273, in which 1 is BT.709 and 2 is "unspecified".
 _USUAL_PRIMARIES = range(8)
 _HDR_CURVES = frozenset({16, 18})
@@ -82,6 +89,19 @@ class Painter:
         if self.deep_format or self._reading.preparation.channel is not None:
             return self.draw(frame, size)[0]
         return self._shrunk(frame, "rgb24", size)
+
+    def plane(self, frame: av.VideoFrame, index: int, size: Size) -> np.ndarray:
+        """Shrink one plane of a frame in a `PLANAR` format, at a fraction of `draw`'s cost."""
+        plane, (height, width) = frame.planes[index], self._turn.size(size)
+        values = np.frombuffer(plane, np.uint8).reshape(-1, plane.line_size)
+        values = values[: plane.height, : plane.width]
+        # OpenCV averages quickly only by halves. Colour is smooth enough to be sampled.
+        while index == 0 and len(values) >= 2 * height and values.shape[1] >= 2 * width:
+            values = cv2.resize(values, (values.shape[1] // 2, len(values) // 2))
+        values = cv2.resize(values, (width, height))
+        if frame.color_range != _FULL_RANGE and not frame.format.name.startswith("yuvj"):
+            values = cv2.LUT(values, _TO_FULL_RANGE[index > 0])
+        return self._turn.apply(values)
 
     def array(self, frame: av.VideoFrame, name: str, **colours: int) -> np.ndarray:
         """Return a frame's pixels in the format ``name``."""

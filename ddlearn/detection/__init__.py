@@ -1,0 +1,1 @@
+"""Finding events in the cells of recordings: marked ones, unusual ones, and similar ones."""
