@@ -56,12 +56,12 @@ def describe(
     grid : Grid
     start, stop : int
     batch : int
-        The most steps to gather before they are yielded. It changes no value.
+        Steps are gathered up to the next multiple of this. It changes no value.
     """
     waiting: list[_Tick] = []
     for tick in _ticks(pictures, grid, start * TICKS_A_STEP):
         waiting.append(tick)
-        if len(waiting) == TICKS_A_STEP * min(batch, stop - start):
+        if len(waiting) == TICKS_A_STEP * min(batch - start % batch, stop - start):
             yield (described := _described(start, waiting, grid))
             start, waiting = start + len(described.checksums), []
             if start >= stop:
