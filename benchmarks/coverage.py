@@ -165,9 +165,6 @@ def figures(result):
         "specificity": (last.specificity, last.specificity_interval),
         "precision": (last.precision, last.precision_interval),
     }
-    if len(result.classes) == 2:
-        strict = result.held_out.class_score(1, result.held_out.probabilities[:, 1] >= 0.9)
-        found["recall at 0.9"] = (strict.recall, strict.recall_interval)
     if level := result.group_level:
         found["group accuracy"] = (level.pooled.accuracy, level.pooled.interval)
         found["group AUC"] = (level.pooled.auc, level.pooled.auc_interval)
@@ -198,7 +195,7 @@ def simulate(case, runs):
     intervals, has_signal = {}, getattr(case, "signal", 1) > 0
     for name in set(rows[0]).intersection(*rows):
         values, low, high = np.array([row[name] for row in rows], dtype=float).T
-        truth = np.nanmean(values) if has_signal or name == "recall at 0.9" else 0.5
+        truth = np.nanmean(values) if has_signal else 0.5
         intervals[name] = _covered(truth, low, high)
     values, low, high = np.transpose(gains)
     if has_signal:
@@ -233,7 +230,7 @@ def _row(*cells):
 
 
 def main(runs=1000):
-    names = ["accuracy", "balanced", "AUC", "recall", "specificity", "precision", "recall at 0.9"]
+    names = ["accuracy", "balanced", "AUC", "recall", "specificity", "precision"]
     names += ["group accuracy", "group AUC", "difference"]
     print("Percent covered (mean width in points)\n")
     _row("case", *names, "false winners", "true gain", "gain named")

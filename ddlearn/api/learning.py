@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,16 +118,18 @@ def evaluate(
         mend_coordinates(clips, runner)
         outcomes = run_trials(learner, plan.trials, Setup(resolved, chosen, runner, seed))
         notes += sides.leaks(plan, runner)
+    shown = _shown(preset, resolved, chosen, seed)
     return Result.gather(
         method=method,
-        settings=_shown(preset, resolved, chosen, seed),
+        settings=shown,
         descriptors=[descriptor.name for descriptor in chosen],
         ids=np.concatenate([view.ids for view in plan.views]),
         labels=np.concatenate([view.labels for view in plan.views]),
         videos=[item.video for view in plan.views for item in view.items],
         groups=plan.groups,
         grouped_by=group_by if isinstance(group_by, str) and group_by != "none" else None,
-        wording=learner.wording,
+        wording=learner.wording_for(shown, outcomes[0].chosen),
+        source=", tested on ".join(PurePath(view.url).name for view in plan.views),
         splits=plan.splits,
         outcomes=outcomes,
         seconds=time.perf_counter() - started,

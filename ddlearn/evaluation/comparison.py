@@ -117,12 +117,13 @@ def _interval(gain: Estimate, design: Design, a: HeldOut, b: HeldOut) -> Interva
     """Return Student's interval of B less A, widened for a disagreement that was not seen."""
     from scipy.special import stdtrit
 
-    freedom = max(1 / gain.step - 1, 1)
-    seen = stdtrit(freedom, 0.975) * np.sqrt(design.variance(gain))
+    if len(gain.unit_weights) < 3:  # two groups can favour the same side by a coin's luck
+        return -1.0, 1.0
+    seen = stdtrit(1 / gain.step, 0.975) * np.sqrt(design.variance(gain))
     # By the rule of three, n items can hide a disagreement on 3 / n of all. Two methods are less
     # likely to disagree on the whole of a group than on one item.
     lone = len(gain.unit_weights) / len(np.unique(a.items))
-    unseen = (_UNSEEN_GROUPS + (_UNSEEN_ITEMS - _UNSEEN_GROUPS) * lone) / freedom
+    unseen = (_UNSEEN_GROUPS + (_UNSEEN_ITEMS - _UNSEEN_GROUPS) * lone) * gain.step
     reach = float(np.hypot(seen, unseen))
     # Neither loses by what the splits alone can account for.
     return max(gain.value - reach - a.handicap, -1.0), min(gain.value + reach + b.handicap, 1.0)

@@ -13,9 +13,10 @@ from ddlearn.display import as_json, name_some
 from ddlearn.errors import InputError
 from ddlearn.evaluation.groups import GroupLevel, score_groups
 from ddlearn.evaluation.heldout import ClassScore, HeldOut, PooledScores
-from ddlearn.evaluation.scores import Score, rarest
+from ddlearn.evaluation.scores import Score, ThresholdScore, rarest, score_threshold
 from ddlearn.evaluation.training_sets import TrainingSets
-from ddlearn.evaluation.trial import Trial, Wording
+from ddlearn.evaluation.trial import Trial
+from ddlearn.evaluation.wording import Wording
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +49,8 @@ class Findings:
     item_groups: list[Any] | None = None
     grouped_by: str | None = None
     wording: Wording = Wording("Result")  # noqa: RUF009 (a tuple)
+    source: str | None = None
+    date: str | None = None
 
     @property
     def accuracy(self) -> float:
@@ -133,7 +136,7 @@ class Findings:
             return None
         return score_groups(self.held_out, self.item_groups, self.labels, self.classes)
 
-    def thresholds(self, label: Any = None) -> dict[float, ClassScore]:
+    def thresholds(self, label: Any = None) -> dict[float, ThresholdScore]:
         """Score a class as if it were the answer whenever its probability reached a threshold.
 
         Parameters
@@ -143,7 +146,7 @@ class Findings:
 
         Returns
         -------
-        dict of float to ClassScore
+        dict of float to ThresholdScore
             For thresholds from 0.02 to 0.98. Empty if the method gives no probabilities.
         """
         table, known = self.held_out, self.classes.tolist()
@@ -153,8 +156,8 @@ class Findings:
         if table.probabilities is None:
             return {}
         code = known.index(label)
-        chances = table.probabilities[:, code]
-        return {least: table.class_score(code, chances >= least) for least in _THRESHOLDS}
+        actual, chances = table.truth == code, table.probabilities[:, code]
+        return {least: score_threshold(actual, chances >= least) for least in _THRESHOLDS}
 
     @property
     def predictions(self) -> pd.DataFrame:

@@ -134,19 +134,7 @@ class HeldOut:
     @cached_property
     def per_class(self) -> list[ClassScore]:
         """Each class's figures, in order."""
-        return [self.class_score(code, self.predicted == code) for code in range(self.n_classes)]
-
-    def class_score(self, code: int, claimed: np.ndarray) -> ClassScore:
-        """Score one class, had it been the answer in the rows where ``claimed`` is true."""
-        actual = self.truth == code
-        has_area = self._ranks and code in self.members
-        return ClassScore(
-            len(np.unique(self.items[actual])),
-            *self._share(claimed, among=actual),
-            *self._share(~claimed, among=~actual),
-            *self._share(actual, among=claimed),
-            *(self._auc(self._area(code)) if has_area else (None, None)),
-        )
+        return [self._class_score(code) for code in range(self.n_classes)]
 
     def reliability(self) -> Reliability | None:
         """Bin the answers by their confidence. None without probabilities."""
@@ -172,6 +160,17 @@ class HeldOut:
     @property
     def _ranks(self) -> bool:
         return self.probabilities is not None and len(self.members) > 1
+
+    def _class_score(self, code: int) -> ClassScore:
+        actual, claimed = self.truth == code, self.predicted == code
+        has_area = self._ranks and code in self.members
+        return ClassScore(
+            len(np.unique(self.items[actual])),
+            *self._share(claimed, among=actual),
+            *self._share(~claimed, among=~actual),
+            *self._share(actual, among=claimed),
+            *(self._auc(self._area(code)) if has_area else (None, None)),
+        )
 
     def _figure(self, estimate: Estimate, handicap: float | None = None) -> tuple[float, Interval]:
         low, high = self.design.interval(estimate)

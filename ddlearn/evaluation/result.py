@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,8 @@ from ddlearn.errors import InputError
 from ddlearn.evaluation import details, saving, summary
 from ddlearn.evaluation.findings import Findings
 from ddlearn.evaluation.splits import Splits, on_both_sides, untrained_notes
-from ddlearn.evaluation.trial import Outcome, Wording, score_trial
+from ddlearn.evaluation.trial import Outcome, score_trial
+from ddlearn.evaluation.wording import Wording
 from ddlearn.tables import check_output_path
 from ddlearn.viz import curves, plots
 from ddlearn.viz.page import image, write_page
@@ -52,6 +54,8 @@ class Result(Findings):
     trials : list of Trial
     seconds : float
     notes : list of str
+    source, date : str or None
+        The store's name, and the time in ISO 8601. None in a result that release 0.2 saved.
     wording : Wording
     """
 
@@ -72,6 +76,7 @@ class Result(Findings):
         groups: Any = None,
         grouped_by: str | None = None,
         wording: Wording | None = None,
+        source: str | None = None,
     ) -> Result:
         """Score one outcome for each pair of ``splits``.
 
@@ -105,6 +110,8 @@ class Result(Findings):
             item_groups=_given(groups),
             grouped_by=grouped_by,
             wording=wording or Wording(method),
+            source=source,
+            date=datetime.now().astimezone().isoformat(timespec="seconds"),
         )
         if result.held_out.is_handicapped:
             result.notes.append(_LEANING)

@@ -12,7 +12,8 @@ from ddlearn.display import as_json
 from ddlearn.errors import InputError
 from ddlearn.evaluation.findings import Findings
 from ddlearn.evaluation.scores import Score
-from ddlearn.evaluation.trial import Trial, Wording
+from ddlearn.evaluation.trial import Trial
+from ddlearn.evaluation.wording import Wording
 from ddlearn.tables import replacing
 
 FORMAT = 1

@@ -14,11 +14,30 @@ class Score(NamedTuple):
     balanced_accuracy: float
 
 
+class ThresholdScore(NamedTuple):
+    """One class at one threshold. The counts are of answers, and None marks a share of nothing."""
+
+    found: int
+    missed: int
+    false_alarms: int
+    recall: float | None
+    specificity: float | None
+    precision: float | None
+
+
 def score(truth: np.ndarray, predicted: np.ndarray) -> Score:
     """Score predictions of shape (n,)."""
     right, sizes = truth == predicted, np.bincount(truth)
     recalls = np.bincount(truth, right)[sizes > 0] / sizes[sizes > 0]
     return Score(float(right.mean()), float(recalls.mean()))
+
+
+def score_threshold(actual: np.ndarray, claimed: np.ndarray) -> ThresholdScore:
+    """Score where a class was claimed against where it was. Both are bool, of shape (n,)."""
+    rejected, false_alarms, missed, found = np.bincount(2 * actual + claimed, minlength=4).tolist()
+    pairs = (found, missed), (rejected, false_alarms), (found, false_alarms)
+    shares = [right / (right + wrong) if right + wrong else None for right, wrong in pairs]
+    return ThresholdScore(found, missed, false_alarms, *shares)
 
 
 def vote_accuracy(truth: np.ndarray, predicted: np.ndarray, videos: Sequence[Any]) -> float:

@@ -9,6 +9,7 @@ from ddlearn.evaluation.findings import Findings
 from ddlearn.evaluation.intervals import Interval
 from ddlearn.evaluation.scores import Score, mean_and_deviation
 from ddlearn.evaluation.splits import on_both_sides
+from ddlearn.evaluation.wording import readable_choices
 from ddlearn.viz.plots import short_labels
 
 Rows = list[dict[str, Any]]
@@ -29,7 +30,8 @@ def text(result: Findings) -> str:
         _facts(result) | _method(result),
         _tables(result) | {"Weights": _weights(result)},
     )
-    return summary_text(title(result), facts, tables, notes=result.notes)
+    found = summary_text(title(result), facts, tables, notes=result.notes)
+    return f"{found}\n\nNext: {next_step(result)}"
 
 
 def html(result: Findings, figures: Sequence[str], weights: Sequence[str]) -> str:
@@ -39,6 +41,24 @@ def html(result: Findings, figures: Sequence[str], weights: Sequence[str]) -> st
         title(result), _facts(result), _tables(result), notes=notes, figures=figures
     )
     return found + summary_html("Method", _method(result), figures=weights)
+
+
+def next_step(result: Findings) -> str:
+    """Say what is most worth doing, given these figures."""
+    if result.pooled.balanced_interval[0] <= 1 / len(result.held_out.members):
+        more = "clips" if result.item_groups is None else "groups"
+        return f"this cannot be told from chance. Label more {more}, or try another --preset."
+    if result.item_groups is None and result.splits not in ("official", "test store"):
+        return (
+            "if some clips share a camera or a person, evaluate again with groups (--labels, "
+            "--group-by). If not, train on all of them with `ddlearn fit`."
+        )
+    look = (
+        ""
+        if result.pooled.accuracy == 1
+        else "see the mistakes with --report FILE.html --pictures, or "
+    )
+    return f"{look}train on all the clips with `ddlearn fit`."
 
 
 def share(value: float | None, interval: Interval | None = None) -> str:
@@ -99,12 +119,20 @@ def _facts(result: Findings) -> dict[str, Any]:
         facts["per trial"] = f"{spread} (mean ± standard deviation)"
     if result.video_accuracy is not None:
         facts["per video"] = f"{percent(result.video_accuracy)} right, by the vote of their clips"
+    if (level := result.group_level) and any(one.items > 1 for one in level.predictions.values()):
+        right = sum(one.predicted == one.label for one in level.predictions.values())
+        facts["per group"] = (
+            f"{right:,} of {len(level.predictions):,} right, "
+            f"{share(level.pooled.accuracy, level.pooled.interval)}, by mean probability"
+        )
+        if level.mixed:
+            facts["per group"] += f"; groups of mixed labels, left out: {level.mixed:,}"
     return facts
 
 
 def _method(result: Findings) -> dict[str, Any]:
     facts: dict[str, Any] = {"descriptors": result.descriptors}
-    facts["settings"] = {k: v for k, v in result.settings.items() if k != "descriptors"}
+    facts["settings"] = result.wording.applied(result.settings)
     if chosen := _chosen(result):
         facts["chosen in training"] = chosen
     facts["time"] = f"{result.seconds:,.1f} s"
@@ -141,7 +169,7 @@ def _chosen(result: Findings) -> dict[str, str]:
     """Tally what the trials chose, less whatever only repeats a setting."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for trial in result.trials:
-        for name, value in trial.chosen.items():
+        for name, value in readable_choices(trial.chosen, result.descriptors).items():
             tallies[name][as_text(value)] += 1
     return {
         name: " or ".join(v if len(tally) == 1 else f"{v} ({n}×)" for v, n in tally.most_common())

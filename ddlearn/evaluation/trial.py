@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ddlearn.display import as_json, name_some, plain_list
 from ddlearn.errors import InputError
 from ddlearn.evaluation.scores import Score, score, vote_accuracy
-
-
-class Wording(NamedTuple):
-    """A method's own words: its title, its row beside the baselines, and its convergence axes."""
-
-    title: str
-    learned: str = "learned"
-    step: str = "iteration"
-    quantity: str = "objective"
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,8 @@ from typing import Any
 from ddlearn.clips import Clips
 from ddlearn.descriptors.lookup import resolve
 from ddlearn.errors import InputError
-from ddlearn.evaluation.trial import Outcome, Wording
+from ddlearn.evaluation.trial import Outcome
+from ddlearn.evaluation.wording import Wording
 from ddlearn.learn.joint.settings import Settings
 from ddlearn.methods.protocol import Method, Predictor, Setup, Sides, Tester
 
@@ -38,6 +39,18 @@ class Joint(Method[JointSettings]):
         paper = JointSettings(**{f.name: vars(JointClassifier())[f.name] for f in fields(Settings)})
         best = replace(paper, patch_sizes=(16, 48), n_words=400, n_regions=40)
         return {"best": best, "best-0.1": best, "paper": paper}
+
+    def wording_for(self, settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> Wording:
+        is_fixed = settings.get("fixed_dictionary")
+        applies = {
+            "patch_sizes": any(name.startswith("hog_lbp") for name in settings["descriptors"]),
+            "n_regions": settings.get("regions") == "random",
+            "top_loss_weight": settings.get("top") == "svm",
+        }
+        wording = self.wording._replace(unused=[name for name, used in applies.items() if not used])
+        if is_fixed:
+            return wording._replace(title="Fixed dictionary", learned="fixed dictionary")
+        return wording
 
     def descriptors(self, settings: JointSettings, given: Any, clips: Clips) -> list[Any]:
         from ddlearn.descriptors import HOGLBP, SpaceTimePatches

@@ -7,9 +7,9 @@ from typing import Any
 
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError
-from ddlearn.evaluation.trial import Wording
+from ddlearn.evaluation.wording import Wording
 from ddlearn.methods.linear_predictor import LinearPredictor
-from ddlearn.methods.pegasos_settings import PRESETS, PegasosSettings
+from ddlearn.methods.pegasos_settings import PRESETS, PegasosSettings, unused_settings
 from ddlearn.methods.protocol import Method, Predictor, Setup, Sides, Tester
 
 
@@ -21,6 +21,11 @@ class Pegasos(Method[PegasosSettings]):
 
     def presets(self) -> Mapping[str, PegasosSettings]:
         return PRESETS
+
+    def wording_for(self, settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> Wording:
+        is_linear = chosen.get("classifier") == "linear"
+        title = "Linear discriminant" if is_linear else self.wording.title
+        return self.wording._replace(title=title, unused=unused_settings(settings, is_linear))
 
     def descriptors(self, settings: PegasosSettings, given: Any, clips: Clips) -> list[Any]:
         chosen = settings.resolve(given, with_distance=False)

@@ -1,6 +1,6 @@
 """The settings of DL-PEGASOS, and its presets."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,6 +63,20 @@ class PegasosSettings:
         named = self.descriptors if given is None else given
         needs = ("symmetric", "distance") if with_distance else ()
         return resolve(named, with_distance=True, options=options, needs=needs)
+
+
+def unused_settings(settings: Mapping[str, Any], is_linear: bool) -> list[str]:
+    """Name the settings that had no effect, on the linear classifier or on the matrix."""
+    descriptors = settings.get("descriptors", ())
+    applies = dict.fromkeys(_OF_THE_MATRIX, not is_linear)
+    applies |= dict.fromkeys(["shrinkage", "class_weight"], is_linear)
+    applies["lbp_ground"] &= "lbp" in descriptors
+    applies["n_impostors"] &= settings.get("comparative") == "impostors"
+    applies["n_neighbors"] &= settings.get("classifier") not in ("svm", "logistic")
+    applies["lds_order"] = "martin" in descriptors
+    # "linear" is either the title, or was not to be had.
+    applies["classifier"] = settings.get("classifier") != "linear"
+    return [name for name, used in applies.items() if not used]
 
 
 _FIRST_BEST = PegasosSettings(

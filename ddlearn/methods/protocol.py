@@ -11,7 +11,8 @@ import numpy as np
 
 from ddlearn.compute.description import describe, fit_descriptors
 from ddlearn.compute.scoring import Scorer, map_blocks
-from ddlearn.evaluation.trial import Outcome, Wording
+from ddlearn.evaluation.trial import Outcome
+from ddlearn.evaluation.wording import Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,6 +117,10 @@ class Method(Protocol[S]):
 
     def presets(self) -> Mapping[str, S]:
         """Return its named settings, each a frozen dataclass."""
+
+    def wording_for(self, settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> Wording:
+        """Return `wording` for one training, given its settings by name and what it chose."""
+        return self.wording
 
     def descriptors(self, settings: S, given: Any, clips: Clips) -> list[Any]:
         """Return the descriptors to use: those `given`, or else its own."""

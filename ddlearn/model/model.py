@@ -15,8 +15,10 @@ from ddlearn.descriptors.blocks import describe_clips
 from ddlearn.descriptors.footage import Footage
 from ddlearn.display import as_json, name_some, summary_html, summary_text
 from ddlearn.errors import InputError
+from ddlearn.evaluation.wording import readable_choices
 from ddlearn.events.merging import Event, find_events
 from ddlearn.methods.protocol import Predictor, Weighted, Worded
+from ddlearn.methods.registry import method_named
 from ddlearn.model import answers, saving
 from ddlearn.model.inputs import Unreadable, list_inputs
 from ddlearn.model.novelty import NoveltyCheck
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
 
 
 _ITEMS_FOR_PATCHES = 200
+_NEXT_STEP = "Next: label new footage with `ddlearn predict MODEL FILE...`, or with model.predict."
 
 
 class Model:
@@ -270,19 +273,25 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        return summary_text(*self._summary())
+        return f"{summary_text(*self._summary())}\n\n{_NEXT_STEP}"
 
     def _repr_html_(self) -> str:
         return summary_html(*self._summary())
 
     def _summary(self) -> tuple[str, dict[str, Any]]:
         shape = " × ".join(map(str, self._preprocessing.shape)) + " (time, height, width)"
-        return f"Model of {len(self.classes)} classes, method {self.method}", {
+        facts, names = self._predictor.facts(), [one.name for one in self.descriptors]
+        chosen = facts.get("chosen in training", {})
+        wording = method_named(self.method).wording_for(self.settings, chosen)
+        if chosen:
+            facts["chosen in training"] = readable_choices(chosen, names)
+        return f"{wording.title}: a model of {len(self.classes)} classes", {
             "classes": name_some(self.classes.tolist(), limit=20),
             "input": f"any size; typically {shape}" if self._preprocessing.any_size else shape,
             "preparation": as_flags(self._preprocessing.preparation.to_dict()),
-            **self._predictor.facts(),
-            "settings": self.settings,
+            "descriptors": names,
+            **facts,
+            "settings": wording.applied(self.settings),
         }
 
     def _weighted(self, what: str) -> Weighted:

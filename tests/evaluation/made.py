@@ -5,7 +5,8 @@ from scipy.special import softmax
 
 from ddlearn.evaluation.result import Result
 from ddlearn.evaluation.splits import Splits, make_splits
-from ddlearn.evaluation.trial import Outcome, Wording
+from ddlearn.evaluation.trial import Outcome
+from ddlearn.evaluation.wording import Wording
 
 
 def made(classes=("calm", "fight"), *, n=120, skill=1.0, seed=0, grouped=True, **split):

@@ -12,7 +12,8 @@ from ddlearn.display import percent, summary_html, summary_text
 from ddlearn.errors import InputError
 from ddlearn.evaluation.result import Result
 from ddlearn.evaluation.splits import Splits, make_splits
-from ddlearn.evaluation.trial import Outcome, Wording
+from ddlearn.evaluation.trial import Outcome
+from ddlearn.evaluation.wording import Wording
 from ddlearn.viz import plots
 
 AWKWARD = ["<b>bold</b>", r"$\notmath{$", '_é & "x"']

@@ -10,7 +10,7 @@ import ddlearn
 from ddlearn.compute.features import ensure_features
 from ddlearn.descriptors.blocks import features_of
 from ddlearn.descriptors.lookup import resolve
-from ddlearn.evaluation.trial import Wording
+from ddlearn.evaluation.wording import Wording
 from ddlearn.methods import registry
 from ddlearn.methods.protocol import Method, Predictor
 from tests.toys import toy_clips
