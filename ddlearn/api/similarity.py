@@ -26,8 +26,11 @@ from ddlearn.descriptors.blocks import Block, compare, describe_clips
 from ddlearn.descriptors.identity import key_of
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
+from ddlearn.exploration.embedding import rows_of
+from ddlearn.exploration.neighbors import distance_terms
 from ddlearn.ingestion.restoration import mend_coordinates
 from ddlearn.learn.pegasos.pairs import normaliser
+from ddlearn.learn.search import nearest_by_terms
 from ddlearn.methods.pegasos import Pegasos
 from ddlearn.methods.registry import resolve_settings
 from ddlearn.model import Model
@@ -175,11 +178,12 @@ def neighbors(
     seed: int = 0,
     client: Client | None = None,
 ) -> pd.DataFrame:
-    """Find the clips most like a given one, under weights learned from `clips`.
+    """Find the clips most like a given one.
 
-    The first call learns the weights, as `fit` does. Later calls with the same `Clips` object
-    reuse them. If some clips have no label, the descriptors weigh the same. The parameters not
-    listed here are those of `evaluate`.
+    By default the distance is that of `explore`, which needs no labels. Presets that learn from
+    pairs, such as "paper", use the weights that `fit` would learn if every clip has a label, and
+    later calls with the same `Clips` object reuse them. The parameters not listed here are those
+    of `evaluate`.
 
     Parameters
     ----------
@@ -204,12 +208,18 @@ def neighbors(
 
     without = item.ids[0] if is_stored else None
     resolved = resolve_settings(Pegasos(), preset, settings)
-    chosen, _ = for_sizes(resolved.resolve(descriptors), clips)
-    if None in clips.labels or len(clips.classes) < 2 or min(clips.classes.values()) < 2:
+    chosen, _ = for_sizes(Pegasos().descriptors(resolved, descriptors, clips), clips)
+    by_features = resolved.need_for_matrix(chosen) is None
+    can_learn = None not in clips.labels and len(clips.classes) > 1
+    if by_features or not can_learn or min(clips.classes.values()) < 2:
         with Runner(client) as runner:
-            terms = _equal_terms(clips, item, fit_descriptors(chosen, clips, runner), runner)
-        order = np.argsort(terms.sum(axis=1), kind="stable")[: n + 1]
-        found = clips.ids[order], clips.labels[order], terms[order]
+            fitted = fit_descriptors(chosen, clips, runner)
+            if by_features:
+                terms = _feature_terms(clips, item, fitted, runner, seed)
+            else:
+                terms = _equal_terms(clips, item, fitted, runner)
+        order, terms = nearest_by_terms(terms, n + 1)
+        found = clips.ids[order], clips.labels[order], terms
         return neighbor_table(*found, chosen, n=n, without=without)
 
     made_with = repr((vars(resolved), [key_of(descriptor) for descriptor in chosen], seed))
@@ -223,15 +233,31 @@ def neighbors(
     )
 
 
-def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner) -> np.ndarray:
-    """Return the normalised distances (n, n_descriptors) from one item to all of `clips`."""
+def _described(clips: Clips, item: Any, descriptors: list[Any]) -> list[Block]:
+    """Describe a stored item, or a file or array that is prepared as `clips` were."""
     if isinstance(item, Clips):
         clip = item.footage(0)
     else:
-        clip = next(
-            Preprocessing.of(clips, descriptors, frozen=False).clips_of(open_entry(item), [])
-        )
-    measure = partial(_measure, descriptors, describe_clips(descriptors, [clip], "the clip"))
+        preprocessing = Preprocessing.of(clips, descriptors, frozen=False)
+        clip = next(preprocessing.clips_of(open_entry(item), []))
+    return describe_clips(descriptors, [clip], "the clip")
+
+
+def _feature_terms(
+    clips: Clips, item: Any, descriptors: list[Any], runner: Runner, seed: int
+) -> np.ndarray:
+    """Return each descriptor's part (n, n_descriptors) of the distances that `explore` uses."""
+    stored = ensure_features(clips, descriptors, runner)
+    if isinstance(item, Clips):
+        query = stored.take(clips.slots == item.slots[0])
+    else:
+        query = rows_of(descriptors, _described(clips, item, descriptors))
+    return distance_terms(stored, query, runner, whole_number("seed", seed, least=0))
+
+
+def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner) -> np.ndarray:
+    """Return the normalised distances (n, n_descriptors) from one item to all of `clips`."""
+    measure = partial(_measure, descriptors, _described(clips, item, descriptors))
     stored = describe(clips, descriptors, runner)
     raw = map_blocks("nearest-neighbors", measure, stored, clips.slots, runner)
     return raw / normaliser([raw])

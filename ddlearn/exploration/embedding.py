@@ -33,12 +33,7 @@ def embed(
     ndarray of float32, shape (n, n_dimensions)
     """
     rng = np.random.default_rng(seed)
-    chosen = np.sort(rng.permutation(len(features))[:sample])
-    descriptors, stored = features.descriptors, features.descriptions
-    rows = map_blocks("sample", partial(_rows, descriptors), stored, features.slots[chosen], runner)
-    scaling = Scaling.fit(rows, features.widths)
-    scaling = replace(scaling, factors=scaling.factors / len(descriptors) ** 0.5)
-    rows = scaling(rows)
+    scaling, rows = scaled_sample(features, runner, rng, sample)
     squares, directions = np.linalg.eigh((rows @ rows.T).astype(np.float64))
     kept = np.flatnonzero(squares > 1e-7 * squares[-1])[::-1]
     if len(features) <= sample:
@@ -49,15 +44,31 @@ def embed(
     principal = rows.T @ (directions[:, kept] / np.sqrt(squares[kept])).astype(np.float32)
     rest = rng.standard_normal((len(principal), _RANDOM), np.float32) / _RANDOM**0.5
     rest -= principal @ (principal.T @ rest)
-    project = partial(_project, descriptors, scaling, np.hstack([principal, rest]))
-    return map_blocks("project", project, stored, features.slots, runner)
+    project = partial(_project, features.descriptors, scaling, np.hstack([principal, rest]))
+    return map_blocks("project", project, features.descriptions, features.slots, runner)
 
 
-def _rows(descriptors: list[Any], blocks: Sequence[Block]) -> np.ndarray:
+def scaled_sample(
+    features: FeatureSet, runner: Runner, rng: np.random.Generator, size: int = EXACT_UP_TO
+) -> tuple[Scaling, np.ndarray]:
+    """Return the scaling under which each descriptor counts equally, and its sample, scaled.
+
+    Distances between features that are scaled so are what "near" means for stored clips.
+    """
+    slots = features.slots[np.sort(rng.permutation(len(features))[:size])]
+    read = partial(rows_of, features.descriptors)
+    rows = map_blocks("sample", read, features.descriptions, slots, runner)
+    scaling = Scaling.fit(rows, features.widths)
+    scaling = replace(scaling, factors=scaling.factors / len(features.descriptors) ** 0.5)
+    return scaling, scaling(rows)
+
+
+def rows_of(descriptors: list[Any], blocks: Sequence[Block]) -> np.ndarray:
+    """Return the features, shape (n, n_features), of a block for each descriptor."""
     return np.hstack(list(map(features_of, descriptors, blocks)))
 
 
 def _project(
     descriptors: list[Any], scaling: Scaling, projection: np.ndarray, blocks: Sequence[Block]
 ) -> np.ndarray:
-    return scaling(_rows(descriptors, blocks)) @ projection
+    return scaling(rows_of(descriptors, blocks)) @ projection

@@ -3,19 +3,16 @@
 import hashlib
 from os import PathLike
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ddlearn.display import as_text
+from ddlearn.exploration.findings import Findings
 from ddlearn.exploration.previews import previews_of
 from ddlearn.exploration.structure import MAP_LANDMARKS, flat_map
 from ddlearn.tables import check_output_path
 from ddlearn.viz.gallery import Group, Page, Tab
-
-if TYPE_CHECKING:
-    from ddlearn.exploration.result import Exploration
 
 # A preview takes about 25 kB.
 _CARDS_OF_CLUSTERS = 400
@@ -23,7 +20,7 @@ _CARDS_OF_A_LIST = 30
 _DUPLICATE_SETS, _CARDS_OF_A_SET = 40, 4
 
 
-def write_report(found: "Exploration", path: str | PathLike[str]) -> None:
+def write_report(found: Findings, path: str | PathLike[str]) -> None:
     """Write the page. Every clip is on its map and can be labelled; a sample has previews."""
     check_output_path(path)
     clips, items = found._clips, found.items
@@ -72,7 +69,7 @@ def _clusters(items: pd.DataFrame) -> Tab:
     return Tab("Clusters", len(groups), about, groups)
 
 
-def _duplicates(found: "Exploration") -> Tab:
+def _duplicates(found: Findings) -> Tab:
     sets, groups = found._duplicate_sets(), []
     for number, ids in enumerate(sets[:_DUPLICATE_SETS]):
         members = found._clips._find(ids).tolist()
@@ -83,14 +80,14 @@ def _duplicates(found: "Exploration") -> Tab:
     return Tab("Duplicates", len(sets), about + _part(len(groups), len(sets)), groups)
 
 
-def _size(found: "Exploration", clip: int) -> str:
+def _size(found: Findings, clip: int) -> str:
     item = found._clips.items[clip]
     return f"{item.height} × {item.width}" + (
         f", {item.length:,} frames" if item.length > 1 else ""
     )
 
 
-def _lists(found: "Exploration") -> list[Tab]:
+def _lists(found: Findings) -> list[Tab]:
     def tab(name: str, about: str, table: pd.DataFrame, caption: str) -> Tab:
         rows = table[:_CARDS_OF_A_LIST].map(as_text).to_dict("records")
         members = found._clips._find(list(table["id"])).tolist()

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from ddlearn.clips import Clips
 from ddlearn.display import as_json, name_some, summary_html, summary_text
+from ddlearn.exploration.findings import Findings
+from ddlearn.exploration.report import write_report
 
 _ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Exploration:
+class Exploration(Findings):
     """What `explore` found, as DataFrames. Each has an "id" column, so `gallery` can show it.
 
     Attributes
@@ -40,19 +40,6 @@ class Exploration:
     descriptors : list of str
     """
 
-    items: pd.DataFrame
-    clusters: pd.DataFrame
-    duplicates: pd.DataFrame
-    outliers: pd.DataFrame
-    faults: pd.DataFrame
-    doubtful: pd.DataFrame
-    neighbors: pd.DataFrame
-    suggestions: pd.DataFrame
-    descriptors: list[str]
-    _clips: Clips
-    _points: np.ndarray
-    _seed: int
-
     def to_dict(self) -> dict[str, Any]:
         """Return the findings as JSON values, with each item named by its id."""
         found = {
@@ -71,8 +58,6 @@ class Exploration:
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained page, on which to look through the clips and label them."""
-        from ddlearn.exploration.report import write_report
-
         write_report(self, path)
 
     def __repr__(self) -> str:
@@ -80,9 +65,6 @@ class Exploration:
 
     def _repr_html_(self) -> str:
         return summary_html(*self._summary())
-
-    def _duplicate_sets(self) -> list[list[str]]:
-        return list(self.duplicates.groupby("set")["id"].agg(list))
 
     def _with_fault(self, fault: str) -> list[str]:
         return list(self.faults["id"][self.faults["fault"] == fault])

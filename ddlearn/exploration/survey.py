@@ -14,7 +14,7 @@ from ddlearn.exploration.duplicates import compare_fingerprints
 from ddlearn.exploration.embedding import embed
 from ddlearn.exploration.fingerprint import Fingerprint
 from ddlearn.exploration.label_errors import find_label_errors
-from ddlearn.exploration.nearest import nearest
+from ddlearn.exploration.neighbors import nearest_to_each
 from ddlearn.exploration.result import Exploration
 from ddlearn.exploration.suggestions import worth_labelling
 from ddlearn.parallel import Runner
@@ -31,8 +31,9 @@ def survey(
     describe(clips, [*descriptors, Fingerprint()], runner)  # together, so frames are read once
     fingerprints = ensure_features(clips, [Fingerprint()], runner)
     copies, faults = compare_fingerprints(clips, fingerprints, runner)
-    points = embed(ensure_features(clips, descriptors, runner), runner, seed)
-    neighbors, distances = nearest(points, structure.CROWD, runner)
+    features = ensure_features(clips, descriptors, runner)
+    points = embed(features, runner, seed)
+    neighbors, distances = nearest_to_each(features, points, structure.CROWD, runner, seed)
     clusters = structure.cluster(points, n_clusters or structure.default_clusters(len(clips)), seed)
 
     ids, codes = clips.ids, _codes(clips)

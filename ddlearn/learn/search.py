@@ -6,6 +6,20 @@ import numpy as np
 
 # How many more than k references to finish early, for a first bound on the k-th distance.
 _SPARE_CANDIDATES = 8
+_ROWS_AT_ONCE = 1024
+
+
+def squares_by_block(known: np.ndarray, query: np.ndarray, widths: Sequence[int]) -> np.ndarray:
+    """Return squared distances (n, n_blocks) from one row to n, in each block of columns."""
+    starts = np.cumsum([0, *widths[:-1]])
+    parts = np.split(known, range(_ROWS_AT_ONCE, len(known), _ROWS_AT_ONCE))
+    return np.vstack([np.add.reduceat(np.square(part - query), starts, axis=1) for part in parts])
+
+
+def nearest_by_terms(terms: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Do as `exact_nearest`, given every weighted distance, shape (n_references, n_descriptors)."""
+    nearest = np.argsort(terms.sum(axis=1), kind="stable")[:k]
+    return nearest, terms[nearest]
 
 
 def exact_nearest(
@@ -54,5 +68,5 @@ def exact_nearest(
                 fill(later, likely)
             limit = np.sort(terms[likely].sum(axis=1))[k - 1]
             alive = alive[terms[alive].sum(axis=1) <= limit]
-    nearest = alive[np.argsort(terms[alive].sum(axis=1), kind="stable")[:k]]
-    return nearest, terms[nearest]
+    nearest, kept = nearest_by_terms(terms[alive], k)
+    return alive[nearest], kept

@@ -11,11 +11,10 @@ from ddlearn.compute.scoring import Scorer
 from ddlearn.descriptors.blocks import Block, features_of
 from ddlearn.errors import InputError
 from ddlearn.learn.linear.classifier import Classifier
-from ddlearn.learn.linear.scaling import Scaling, blocks_of
+from ddlearn.learn.linear.scaling import Scaling
+from ddlearn.learn.search import nearest_by_terms, squares_by_block
 from ddlearn.methods.deferred import Deferred
 from ddlearn.methods.protocol import Predictor, require
-
-_ROWS_AT_ONCE = 1024
 
 
 @dataclass(eq=False)
@@ -49,12 +48,9 @@ class LinearPredictor(Predictor):
         if not (len(ids) == len(labels) and known.shape == (len(ids), sum(self.scaling.widths))):
             raise InputError("The model is damaged: its training items disagree in shape.")
         clip = compact(scaled_features(self.descriptors, self.scaling, query)).astype(np.float32)
-        starts = [block.start for block in blocks_of(self.scaling.widths)]
-        parts = np.split(known, range(_ROWS_AT_ONCE, len(known), _ROWS_AT_ONCE))
-        squares = [np.add.reduceat(np.square(part - clip), starts, axis=1) for part in parts]
-        terms = np.vstack(squares) * self.weights
-        order = np.argsort(terms.sum(axis=1), kind="stable")[:k]
-        return ids[order].astype(object), labels[order], terms[order]
+        squares = squares_by_block(known, clip, self.scaling.widths)
+        order, terms = nearest_by_terms(squares * self.weights, k)
+        return ids[order].astype(object), labels[order], terms
 
     def facts(self) -> dict[str, Any]:
         """Return what a summary of the model shows."""

@@ -8,6 +8,7 @@ import pytest
 import ddlearn
 from ddlearn.errors import InputError
 from ddlearn.exploration.duplicates import near_duplicates
+from ddlearn.exploration.embedding import EXACT_UP_TO
 from ddlearn.exploration.fingerprint import FAULTS, Fingerprint
 from ddlearn.parallel import Runner
 from tests.exploration.footage import (
@@ -18,6 +19,7 @@ from tests.exploration.footage import (
     slow_and_fast,
     write_folder,
 )
+from tests.toys import Levels
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +58,35 @@ def test_a_cluster_finds_the_same_in_a_selection(pile, client):
     assert here.to_dict() == there.to_dict()
     assert len(here.to_dict()["duplicates"]) == 4
     pd.testing.assert_frame_equal(here.neighbors, there.neighbors)
+
+
+def same_neighbors(clips, ids, **options):
+    explored = ddlearn.explore(clips, **options).neighbors.groupby("of")
+    for id_ in ids:
+        found, expected = ddlearn.neighbors(clips, id_, **options), explored.get_group(id_)
+        assert list(found["id"]) == list(expected["id"])
+        np.testing.assert_allclose(found["distance"], expected["distance"], rtol=1e-3)
+        np.testing.assert_allclose(found.filter(like="share_").sum(axis=1), 1, rtol=1e-5)
+
+
+def test_neighbors_and_explore_name_the_same_clips_with_labels_or_without(pile):
+    some = pile.select([f"{n:02}.npy" for n in range(24)])
+    same_neighbors(some, some.ids[:2])
+    same_neighbors(some.relabel(["x", "y"] * 12), some.ids[:2])
+    itself = ddlearn.neighbors(some, some.read(3), n=1)
+    assert itself["id"].item() == some.ids[3] and itself["distance"].item() < 1e-2
+
+
+class Pixels(Levels):
+    def describe(self, frames):
+        return frames.ravel().astype(np.float32)
+
+
+@pytest.mark.slow
+def test_they_agree_where_the_points_only_estimate_distances(tmp_path):
+    frames = np.random.default_rng(0).integers(0, 256, (EXACT_UP_TO + 30, 2, 12, 12), np.uint8)
+    clips = ddlearn.ingest(frames, tmp_path / "s.zarr")
+    same_neighbors(clips, clips.ids[[0, -1]], descriptors=[Pixels()])
 
 
 def test_many_copies_of_one_clip_are_one_set(tmp_path):
