@@ -16,7 +16,7 @@ from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.decoding import Decoded, Place
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, Listing, Preparation
-from ddlearn.sources.preparation import WORKING_SIDE
+from ddlearn.sources.preparation import RGB_GREY_SIDE, WORKING_SIDE
 from ddlearn.store import Catalog, Frames, Location, Store
 from ddlearn.store.frames import frame_chunk_for, stored_size
 from ddlearn.store.location import size_in_words
@@ -76,18 +76,28 @@ def ingest_listing(
 def _first_look(listing: Listing, given: Preparation, shrink: bool) -> tuple[Preparation, _Sample]:
     """Choose a new store's preparation, and try it."""
     preparation = listing.resolve(given)
-    if not (preparation.resizes or preparation.crop) and (shrink or _differ_in_size(listing)):
-        preparation = replace(preparation, working_side=WORKING_SIDE)
+    if preparation.resizes or preparation.crop:
+        return preparation, _sample(listing.entries, preparation)
+    size = _common_size(listing)
+    if shrink or size is None:
+        # Clips of one size get the grey that `ingest` gives them, so both routes answer alike.
+        preparation = replace(preparation, working_side=WORKING_SIDE, rgb_grey=size is not None)
         listing.notes.append(
             f"Frames are kept whole, and shrunk to a short side of at most {WORKING_SIDE} pixels."
+        )
+    elif min(size) > RGB_GREY_SIDE and listing.entries[0].path:
+        listing.notes.append(
+            "Frames are kept at full size. With --working-side "
+            f"{WORKING_SIDE}, the store is far smaller, and answers just as the folder does."
         )
     return preparation, _sample(listing.entries, preparation)
 
 
-def _differ_in_size(listing: Listing) -> bool:
+def _common_size(listing: Listing) -> tuple[int, int] | None:
+    """Return the frame size of all the items that can be opened; None if they differ."""
     sizes = filter(None, (entry.size() for entry in listing.entries))
     first = next(sizes, None)
-    return any(size != first for size in sizes)
+    return first if all(size == first for size in sizes) else None
 
 
 def _decode_work(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from ddlearn.errors import InputError
 from ddlearn.limits import check_frame_size
 
 WORKING_SIDE = 112
+# Above this short side, the way through RGB costs too much to take unasked.
+RGB_GREY_SIDE = 480
 
 _CROP_FORM = "Y,X,H,W or center:HxW, such as 12,32,48,48"
 _ADDED_LATER = {
@@ -21,6 +23,7 @@ _ADDED_LATER = {
     "channel": None,
     "levels": None,
     "stills": False,
+    "rgb_grey": False,
 }
 
 
@@ -57,6 +60,9 @@ class Preparation:
         "integers" or "floats", leaves the other kind as it is.
     stills : bool
         Whether to take a few larger frames in colour; see `ddlearn.descriptors.stills`.
+    rgb_grey : bool
+        With ``working_side``, whether a video of up to `RGB_GREY_SIDE` gets its grey from RGB, as
+        it does with every other size. The greys are so alike that equality ignores this.
     """
 
     skip_frames: int = 0
@@ -72,6 +78,7 @@ class Preparation:
     channel: int | None = None
     levels: Any = None
     stills: bool = False
+    rgb_grey: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         checks: dict[str, Any] = {
@@ -100,6 +107,11 @@ class Preparation:
     def resizes(self) -> bool:
         """Whether a setting gives the frame size."""
         return bool(self.scale or self.short_side or self.size or self.working_side)
+
+    def reads_luma(self, height: int, width: int) -> bool:
+        """Tell whether a video of this size gets its grey the quick way, from its luma plane."""
+        is_by_rgb = self.rgb_grey and min(height, width) <= RGB_GREY_SIDE
+        return bool(self.working_side) and not is_by_rgb
 
     def to_dict(self) -> dict[str, Any]:
         """Return the settings as JSON values. Those that 0.1 lacked appear only when set."""
@@ -169,7 +181,7 @@ def as_flags(settings: Mapping[str, Any]) -> str:
             value = ":".join([f"{value[0]:.10g}", f"{value[1]:.10g}", *value[2:]])
         if isinstance(value, list):
             value = ("x" if name == "size" else ",").join(map(str, value))
-        if name == "stills":  # every new store has them, with no flag
+        if name in ("stills", "rgb_grey"):  # these have no flag
             continue
         if value is True:
             flags.append(flag)

@@ -141,6 +141,17 @@ def test_a_folder_gives_only_what_it_holds_now(folder, tmp_path):
     assert len(ddlearn.evaluate(folder, labels=tmp_path / "few.csv", **options).ids) == 7
 
 
+@pytest.mark.parametrize("size", [(48, 64), (180, 240)])
+def test_a_folder_and_its_plain_store_give_the_same_features(tmp_path, size):
+    (tmp_path / "t" / "red").mkdir(parents=True)
+    grey = footage(60, 8, *size)
+    encode(tmp_path / "t" / "red" / "0.mp4", np.stack([3 * grey, grey // 2, 200 - grey], axis=-1))
+    plain = ddlearn.ingest(tmp_path / "t", tmp_path / "plain.zarr")
+    direct = as_clips(tmp_path / "t", store=tmp_path / "direct.zarr")
+    assert plain.frame_shape == size
+    np.testing.assert_array_equal(ddlearn.features(plain), ddlearn.features(direct))
+
+
 def test_a_folder_never_takes_over_a_store_of_its_name(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     frames, labels = toy_clips(6, (8, 16, 16))

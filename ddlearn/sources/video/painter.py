@@ -58,7 +58,8 @@ class Painter:
         if self.deep_format is None:
             pixels.note_unused_levels(reading)
         self._to_usual_colours = _to_usual_colours(first)
-        if self._to_usual_colours and reading.preparation.working_side:
+        self._reads_luma = reading.preparation.reads_luma(first.height, width)
+        if self._to_usual_colours and self._reads_luma:
             reading.note("The video has HDR or wide-gamut colour, which was read as ordinary.")
         elif self._to_usual_colours:
             reading.note("The video has HDR or wide-gamut colour, which was mapped to ordinary.")
@@ -73,7 +74,7 @@ class Painter:
         if self.deep_format:
             values = self.array(frame, self.deep_format)
             return pixels.draw(self._turn.apply(values), self._reading, 1, size)
-        if preparation.working_side and preparation.channel is None:
+        if self._reads_luma and preparation.channel is None:
             colour = self._shrunk(frame, "rgb24", size) if preparation.colour else None
             return self._shrunk(frame, "gray", size), colour
         # By way of BGR, as OpenCV reads video: stores and models depend on its rounding.
