@@ -1,6 +1,8 @@
 """The command line. Results go to stdout; progress and messages go to stderr."""
 
+import errno
 import io
+import os
 import sys
 
 import typer
@@ -55,6 +57,17 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack "×", or a label's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="ddlearn")
+        try:
+            app(prog_name="ddlearn")
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
     except DdlearnError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
+            raise
+        # Python flushes once more as it exits, and would report the same failure.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        message = f"Error: Cannot write {error.filename or 'the output'}: {error.strerror}."
+        sys.exit(1 if error.errno == errno.EPIPE else message)

@@ -89,10 +89,11 @@ SkipBad = Annotated[bool, Option("--skip-bad", help="List bad files and go on wi
 @contextmanager
 def working_on(scheduler: str | None, workers: int | None, wait: float | None) -> Iterator[None]:
     """Make the cluster that was asked for Dask's current one."""
-    from ddlearn.parallel.cluster import connect
+    from ddlearn.parallel.connection import connect
+    from ddlearn.parallel.progress import logging_progress
 
     try:
-        with connect(scheduler, workers, wait=wait):
+        with logging_progress(), connect(scheduler, workers, wait=wait):
             yield
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command again to go on from here.", file=sys.stderr)

@@ -65,7 +65,7 @@ def describe(clips: Clips, descriptors: Sequence[Any], runner: Runner) -> list[D
     plans = [DescriptionPlan.of(clips, d, key_of(d), runner) for d in descriptors]
     if wanting := [plan for plan in plans if len(plan.missing)]:
         disk = sum(plan.disk for plan in wanting)
-        runner.say(
+        runner.announce(
             f"Describing {max(len(plan.missing) for plan in wanting):,} items with "
             f"{', '.join(plan.descriptor.name for plan in wanting)}. "
             f"That needs about {size_in_words(disk)}."

@@ -81,7 +81,7 @@ def ensure_pairs(
     tally = Tally(sum(sum(plan.pairs) for plan in plans), sum(plan.reused for plan in plans))
     if tally.computed:
         disk = sum(plan.disk for plan in plans)
-        runner.say(
+        runner.announce(
             f"{tally.computed:,} pairs to compute and {tally.reused:,} to reuse, summed over "
             f"descriptors. That needs about {size_in_words(disk)}."
         )

@@ -52,7 +52,7 @@ def compile_listing(
     count = recipe.per_video or recipe.per_class or 0
     pools = len(videos) if recipe.per_video else len({video.label for video in videos})
     disk = count * pools * recipe.clip_size[0] * recipe.clip_size[1] * recipe.clip_size[2]
-    runner.say(f"Cutting {count * pools:,} clips. They need at most {size_in_words(disk)}.")
+    runner.announce(f"Cutting {count * pools:,} clips. They need at most {size_in_words(disk)}.")
     if not catalog.items:
         store.location.check_room(disk)
 

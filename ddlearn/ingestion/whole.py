@@ -107,7 +107,7 @@ def _decode_work(
     disk = len(work) * sample.stored_bytes
     is_unseen = on_driver and runner.client and work[0][1].path
     where = " here, since the workers cannot see the files" if is_unseen else ""
-    runner.say(f"Decoding {len(work):,} items{where}. They need about {size_in_words(disk)}.")
+    runner.announce(f"Decoding {len(work):,} items{where}. They need about {size_in_words(disk)}.")
     store.location.check_room(disk)
     batches = runner.batches(work, min(round(_TASK_SECONDS / sample.seconds), 256))
     decode = partial(_decode, store.frames(catalog), Preparation.from_dict(catalog.preparation))

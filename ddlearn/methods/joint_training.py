@@ -91,7 +91,7 @@ class Training:
             learned.append(learner.run(resume, partial(self._save, name)))
             first, last = learned[-1].energy[[0, -1]]
             rounds = len(learned[-1].energy) - 1
-            self._runner.say(f"{d.name}: energy {first:.4g} to {last:.4g} in {rounds} rounds.")
+            self._runner.announce(f"{d.name}: energy {first:.4g} to {last:.4g} in {rounds} rounds.")
         return learned
 
     def unlearn(self, learned: Sequence[Progress]) -> list[Progress]:

@@ -1,12 +1,11 @@
-"""Reaching a cluster, and checking that it can do the work."""
+"""Checking that a cluster can do the work."""
 
 from __future__ import annotations
 
-import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,64 +14,18 @@ from ddlearn.errors import ClusterError, InputError, StoreError
 from ddlearn.parallel.config import setting
 from ddlearn.parallel.progress import Monitor
 from ddlearn.store import Store
+from ddlearn.store.location import size_in_words
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_CONNECT_SECONDS = 5
 # How long to wait for a first worker, and for one to replace the last, unless the user says.
 _FIRST_SECONDS, _REPLACEMENT_SECONDS = 10, 30
 _WAIT_LONGER = "wait longer with --wait SECONDS, or Dask's setting ddlearn.worker-wait"
-# Dask's own setting has glibc return each array to the system, and fault the next one in anew.
-_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 256 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20}
 RUN_JUPYTER_THERE = (
     "Run Jupyter on the cluster: `jupyter lab --no-browser --ip 127.0.0.1 --port 8888` there, "
     "`ssh -N -L 8888:127.0.0.1:8888 USER@HOST` here, then open http://127.0.0.1:8888."
 )
-
-
-@contextmanager
-def connect(
-    scheduler: str | None, workers: int | None, *, wait: float | None = None
-) -> Iterator[Client | None]:
-    """Yield a client of `scheduler`, or of a new local cluster of `workers`, or None.
-
-    Calls inside the block wait `wait` seconds whenever the cluster has no worker.
-    """
-    if scheduler is not None and workers is not None:
-        raise InputError("Give --scheduler or --workers, not both.")
-    if scheduler is None and workers is None:
-        yield None
-        return
-    import dask
-    from distributed import Client, LocalCluster
-
-    with ExitStack() as exits:
-        exits.enter_context(dask.config.set({} if wait is None else {"ddlearn.worker-wait": wait}))
-        if workers is not None:
-            variables = "distributed.nanny.pre-spawn-environ"  # the environment overrides these
-            exits.enter_context(
-                dask.config.set({variables: dask.config.get(variables) | _ALLOCATOR})
-            )
-            # Dask runs any code that it is sent, so every port stays on loopback.
-            local = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                worker_dashboard_address="127.0.0.1:0",
-                silence_logs=logging.CRITICAL,
-            )
-            client = Client(exits.enter_context(local))
-        else:
-            try:
-                client = Client(scheduler, timeout=_CONNECT_SECONDS)
-            except (OSError, ValueError, TypeError, RuntimeError) as error:
-                raise ClusterError(
-                    f"Cannot reach a scheduler at {scheduler} ({error}). Check the address, such "
-                    "as tcp://HOST:8786, that `dask scheduler` runs there, and any SSH tunnel."
-                ) from None
-        yield exits.enter_context(client)
 
 
 def client_in_use(client: Client | None) -> Client | None:
@@ -94,7 +47,7 @@ def client_in_use(client: Client | None) -> Client | None:
 def count_threads(client: Client) -> int:
     """Return how many tasks the cluster can run at once."""
     if client.status == "running":
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):  # its scheduler is None while it reconnects
             return sum(client.nthreads().values())
     raise ClusterError(
         "The Dask client is closed or has lost its scheduler. Connect again and run the same "
@@ -131,6 +84,45 @@ def wait_for_replacement(client: Client, monitor: Monitor) -> None:
                 f"kept. If a queue replaces them, {_WAIT_LONGER}."
             )
     monitor.say("A worker has joined. Going on.")
+
+
+class PauseWatch:
+    """Ends a stage that waits on a worker which Dask has paused for memory, and never resumes."""
+
+    def __init__(self, client: Client, monitor: Monitor) -> None:
+        self._client, self._monitor = client, monitor
+        self._since: float | None = None
+
+    def reset(self) -> None:
+        """Take note that work goes on."""
+        self._since = None
+
+    def check(self) -> None:
+        """Say so if a worker holds the stage up, and raise once that has lasted."""
+        workers = self._client.scheduler_info(n_workers=-1).get("workers", {})
+        paused = {name: w for name, w in workers.items() if w["status"] == "paused"}
+        tasks = {name: w["metrics"].get("task_counts", {}) for name, w in paused.items()}
+        # A running task may yet free the memory, and a worker with none to run holds nothing up.
+        idle = [name for name in paused if not tasks[name].get("executing")]
+        stuck = idle if len(idle) == len(workers) else [n for n in idle if tasks[n].get("ready")]
+        if not stuck:
+            self.reset()
+            return
+        worker, patience = paused[stuck[0]], _patience(_REPLACEMENT_SECONDS)
+        problem = (
+            f"Dask has paused the worker {stuck[0]}, which uses "
+            f"{size_in_words(worker['metrics']['memory'])} of the "
+            f"{size_in_words(worker['memory_limit'] or 0)} of memory that it may."
+        )
+        if self._since is None:
+            self._since = time.monotonic()
+            self._monitor.say(f"{problem} Waiting up to {patience:g} s for it.")
+        elif time.monotonic() - self._since > patience:
+            raise ClusterError(
+                f"{problem} Give each worker more, with fewer --workers or a higher "
+                "`dask worker --memory-limit`, then run the same command again: finished work "
+                "is kept."
+            )
 
 
 def _patience(default: float) -> float:

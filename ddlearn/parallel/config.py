@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-_DEFAULTS = {"progress": True, "tile-size": None, "worker-wait": None, "matrix-memory": 512 << 20}
+_DEFAULTS = {"progress": None, "tile-size": None, "worker-wait": None, "matrix-memory": 512 << 20}
 
 
 def setting(name: str) -> Any:

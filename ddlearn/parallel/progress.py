@@ -4,12 +4,26 @@ import html
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
 from typing import Any, Self
 
 from ddlearn.errors import CancelledError
 from ddlearn.parallel.config import setting
+
+_in_command = ContextVar("in_command", default=False)
+
+
+@contextmanager
+def logging_progress() -> Iterator[None]:
+    """Show progress even with no terminal, as a command does for the log of a batch job."""
+    token = _in_command.set(True)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
 
 
 class Monitor:
@@ -22,9 +36,13 @@ class Monitor:
         self._bar: Any = None
         self._display: Any = None
         self._shown_at = time.monotonic()
-        self._visible = setting("progress")
         self._in_notebook = _in_notebook()
-        self._redraws = sys.stderr.isatty() and not in_background
+        in_terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._redraws = in_terminal and not in_background
+        asked = setting("progress")
+        self._shows_notes = asked is None or bool(asked)
+        is_watched = in_terminal or self._in_notebook or _in_command.get()
+        self._shows_progress = is_watched if asked is None else bool(asked)
 
     def check(self) -> None:
         """Raise if the call was cancelled."""
@@ -37,11 +55,16 @@ class Monitor:
         self._stop_bar()
         self._show(text, "")
 
+    def announce(self, text: str) -> None:
+        """Show a line that stays, if progress is shown."""
+        if self._shows_progress:
+            self.say(text)
+
     def update(self, text: str, fraction: float | None) -> None:
         """Show a line that the next one replaces, with the share that is done, if it is known."""
         self.status = text
         pause = 0.2 if self._redraws or self._in_notebook else 10
-        if not self._visible or time.monotonic() - self._shown_at < pause:
+        if not self._shows_progress or time.monotonic() - self._shown_at < pause:
             return
         if self._redraws and not self._in_notebook:
             self._draw_bar(text, fraction)
@@ -72,10 +95,12 @@ class Monitor:
     def _show(self, line: str, bar: str) -> None:
         """Print `line`, or in a notebook show the lines that stay, above the HTML `bar`."""
         self._shown_at = time.monotonic()
-        if not self._visible:
+        if not self._shows_notes:
             return
         if not self._in_notebook:
-            print(line, file=sys.stderr, flush=True)
+            if sys.stderr is not None:
+                with suppress(OSError):  # a log on a full disk is no reason to stop the work
+                    print(line, file=sys.stderr, flush=True)
             return
         # Rich needs widgets in a notebook, and they do not follow a job back to its cell.
         from IPython.display import display
@@ -143,7 +168,7 @@ class Stage:
         """Leave a line about a stage that took a while."""
         seconds = time.monotonic() - self._started
         if seconds > 2 and self._done and self._unit != "tasks":
-            self._monitor.say(f"{self._name}: {self._done:,} {self._unit} in {seconds:,.0f} s")
+            self._monitor.announce(f"{self._name}: {self._done:,} {self._unit} in {seconds:,.0f} s")
         self._monitor.clear()
 
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from ddlearn.errors import StoreError
+from ddlearn.errors import DdlearnError, StoreError
 from ddlearn.parallel import cluster
 from ddlearn.parallel.progress import Monitor, Stage, job_monitor
 from ddlearn.parallel.threads import ThreadPool, count_cores
@@ -51,10 +51,13 @@ class Runner:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._shown.clear()
         self._exits.close()
         self.monitor.clear()
+        is_unexplained = isinstance(error, Exception) and not isinstance(error, DdlearnError)
+        if is_unexplained and self.client is not None:
+            cluster.count_threads(self.client)  # Dask fails in many ways without its scheduler
 
     @property
     def threads(self) -> int:
@@ -64,6 +67,10 @@ class Runner:
     def say(self, text: str) -> None:
         """Tell the user something."""
         self.monitor.say(text)
+
+    def announce(self, text: str) -> None:
+        """Say what work comes next, only where progress is shown."""
+        self.monitor.announce(text)
 
     def start(self) -> None:
         """Say where the work runs, and check that it can."""
@@ -86,7 +93,7 @@ class Runner:
 
     def _say_place(self) -> None:
         if self._unsaid:
-            self.say(self._unsaid)
+            (self.announce if self.client is None else self.say)(self._unsaid)
             Runner._latest_place, self._unsaid = self._unsaid, ""
 
     def reach(self, store: Store) -> None:

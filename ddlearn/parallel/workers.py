@@ -19,7 +19,7 @@ from ddlearn.parallel.shipping import Opaque, Task, forget
 
 # A function larger than this waits on the scheduler, rather than travel with every task.
 _INLINE_BYTES = 64 << 10
-_WATCH_SECONDS = 1.0
+_WATCH_SECONDS, _QUIET_SECONDS = 1.0, 3.0
 _submitting = threading.Lock()
 
 
@@ -30,7 +30,8 @@ class Tasks:
         self.threads = max(cluster.count_threads(client), 1)
         self._client, self._monitor, self._stage = client, monitor, stage
         self._pending: dict[str, Any] = {}
-        self._watched_at = time.monotonic()
+        self._watched_at = self._result_at = time.monotonic()
+        self._pauses = cluster.PauseWatch(client, monitor)
         self._fetcher = concurrent.futures.ThreadPoolExecutor(1, thread_name_prefix=stage)
 
     def start(self, function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
@@ -40,10 +41,12 @@ class Tasks:
         return futures
 
     def watch(self) -> None:
-        """Count the workers now and then. If all are lost, wait a while for one, or raise."""
+        """Count the workers now and then. If they are lost or paused, wait a while, then raise."""
         if time.monotonic() - self._watched_at > _WATCH_SECONDS:
             if not (threads := cluster.count_threads(self._client)):
                 cluster.wait_for_replacement(self._client, self._monitor)
+            if time.monotonic() - self._result_at > _QUIET_SECONDS:
+                self._pauses.check()
             self.threads, self._watched_at = max(threads, 1), time.monotonic()
 
     def result(self, future: Any) -> Any:
@@ -54,6 +57,8 @@ class Tasks:
             self._monitor.check()
             self.watch()
         self._pending.pop(future.key, None)
+        self._result_at = time.monotonic()
+        self._pauses.reset()
         try:
             result = fetching.result()
         except KilledWorker:

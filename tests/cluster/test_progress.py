@@ -1,3 +1,4 @@
+import errno
 import io
 import re
 import sys
@@ -6,7 +7,7 @@ import dask
 import pytest
 
 from ddlearn.parallel import progress
-from ddlearn.parallel.progress import Monitor, Stage
+from ddlearn.parallel.progress import Monitor, Stage, logging_progress
 
 
 class Terminal(io.StringIO):
@@ -43,10 +44,25 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(count):
 
 @pytest.mark.parametrize(("stream", "in_background"), [(io.StringIO, False), (Terminal, True)])
 def test_logs_and_background_jobs_get_plain_lines(count, stream, in_background):
-    shown, status = count(stream(), None, in_background=in_background)
+    with logging_progress():
+        shown, status = count(stream(), None, in_background=in_background)
     assert "\x1b" not in shown
     assert status in shown.splitlines()
     assert re.fullmatch(r"describe-\[red\]x: 3 items, [\d.]+/s", status)
+
+
+def test_a_script_with_no_terminal_gets_only_notes_unless_it_asks(count):
+    assert count(io.StringIO(), 4)[0] == "A [bold]note[/bold].\n"
+    with dask.config.set({"ddlearn.progress": True}):
+        assert "3 of 4 items" in count(io.StringIO(), 4)[0]
+
+
+def test_a_log_that_cannot_be_written_stops_nothing(count):
+    class Full(io.StringIO):
+        def write(self, text):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    assert "3 of 4" in count(Full(), 4)[1]
 
 
 def test_progress_can_be_turned_off(count):

@@ -9,6 +9,7 @@ import ddlearn
 from ddlearn import InputError
 from ddlearn.compute.description import describe
 from ddlearn.parallel import Runner
+from ddlearn.parallel.progress import logging_progress
 from ddlearn.parallel.tiles import cover, cover_triangle
 from tests.toys import Excess, Flicker, Rows, naive_distances, toy_clips
 
@@ -69,7 +70,7 @@ def test_appending_a_longer_clip_keeps_the_old_pairs_and_descriptions(tmp_path, 
     frames = [*toy_clips(5)[0], toy_clips(1, (20, 8, 8))[0][0]]
     ddlearn.distances(ddlearn.ingest(frames[:5], tmp_path / "s.zarr"), descriptors=[Flicker()])
     clips = ddlearn.ingest(frames, tmp_path / "s.zarr", append=True)
-    with Runner() as runner:
+    with logging_progress(), Runner() as runner:
         (stored,) = describe(clips, [Flicker()], runner)
     assert "Describing 1 items" in capsys.readouterr().err
     plain = xr.open_zarr(clips.url, group=stored.path, consolidated=False)["_values"].values

@@ -75,7 +75,7 @@ def test_of_runs_that_start_together_exactly_one_writes(place, monkeypatch, list
         return names
 
     monkeypatch.setattr(Location, "children", children)
-    for store in range(3):
+    for store in range(1 if place[1] else 3):  # the S3 server takes seconds to settle a race
         location = Location(f"{place[0]}{store}", place[1])
         for _ in ("a new store", "the same again"):
             ids, outcomes = zip(*start_together(location, 4), strict=True)

@@ -6,6 +6,8 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ddlearn.descriptors.pretrained._torch import serial_inference
+
 # All three networks were trained on ImageNet's scale.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
@@ -33,7 +35,7 @@ def in_batches(
     for start in range(0, len(images), size):
         batch = images[start : start + size].astype(np.float32)
         pixels = (batch.reshape(*batch.shape[:3], -1) / 255 - _MEAN) / _DEVIATION
-        with torch.inference_mode():
+        with serial_inference():
             outputs.append(forward(torch.from_numpy(pixels).permute(0, 3, 1, 2).to(device)).cpu())
     return torch.cat(outputs).numpy()
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ddlearn.descriptors.pretrained._torch import device
 from ddlearn.errors import InputError
 
 DINO = "facebook/dinov2-small"
@@ -42,12 +43,9 @@ def exact_revision(model: str, revision: str | None) -> str:
 
 
 def network(model: str, revision: str, kind: str) -> Any:
-    """Return a model of the Transformers class `kind`, on the GPU if there is one."""
+    """Return a model of the Transformers class `kind`, on the GPU if there is one that works."""
     with _loading:
-        loaded = _network(model, revision, kind)
-    # ddlearn runs a clip on each thread already. PyTorch keeps this setting for each thread.
-    _library("torch").set_num_threads(1)
-    return loaded
+        return _network(model, revision, kind)
 
 
 def tokenizer(model: str, revision: str) -> Any:
@@ -69,7 +67,7 @@ def _network(model: str, revision: str, kind: str) -> Any:
     # Transformers fills what is missing with random numbers, and only warns.
     if missing := sorted(name for name in report["missing_keys"] if "num_batches" not in name):
         raise InputError(f"{model!r} is no whole {kind}: it lacks the weights {missing[0]}.")
-    return loaded.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    return loaded.to(device(), torch.float32).eval()
 
 
 def _check_folder(folder: Path, revision: str) -> None:

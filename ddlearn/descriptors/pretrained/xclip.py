@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ddlearn.descriptors.pretrained._images import in_batches, resized, spread, unit
+from ddlearn.descriptors.pretrained._torch import serial_inference
 from ddlearn.descriptors.pretrained._weights import XCLIP, exact_revision, network, tokenizer
 from ddlearn.metrics import euclidean
 
@@ -52,14 +53,12 @@ class XClip:
     def describe_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Turn n English texts into unit vectors (n, 512). Each is cut at 77 tokens."""
         xclip = self._network()
-        import torch
-
         most = xclip.config.text_config.max_position_embeddings
         to_tokens = tokenizer(self.model, str(self.revision))
         tokens = to_tokens(
             texts, padding=True, truncation=True, max_length=most, return_tensors="pt"
         )
-        with torch.inference_mode():
+        with serial_inference():
             read = xclip.text_model(**tokens.to(xclip.device))[1]
             return unit(xclip.text_projection(read).cpu().numpy())
 
