@@ -14,7 +14,7 @@ import numpy as np
 
 import ddlearn
 from benchmarks.scale import timed
-from ddlearn.parallel.cluster import connect
+from ddlearn.parallel.connection import connect
 
 OPTIONS = {"preset": "paper", "settings": {"lds_order": 5}}
 

@@ -18,7 +18,7 @@ import ddlearn
 from ddlearn.compute.pairs import ensure_pairs
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
-from ddlearn.parallel.cluster import connect
+from ddlearn.parallel.connection import connect
 
 
 @contextmanager

@@ -8,12 +8,12 @@ from distributed import Client, LocalCluster
 import ddlearn
 from ddlearn import ClusterError
 from ddlearn._version import build
-from ddlearn.parallel.cluster import connect
+from ddlearn.parallel.connection import connect
 from tests.toys import Rows, toy_clips
 
 
 def test_an_unreachable_scheduler(monkeypatch):
-    monkeypatch.setattr("ddlearn.parallel.cluster._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("ddlearn.parallel.connection._CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

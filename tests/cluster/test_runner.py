@@ -123,10 +123,10 @@ def test_a_containers_quota_of_cores(tmp_path, files, expected):
 LOCAL_RUN = """
 import sys
 from ddlearn._version import build
-from ddlearn.parallel import Runner, cluster, config
+from ddlearn.parallel import Runner, config, connection
 from ddlearn.store import Location, Store
 
-with cluster.connect(None, None), Runner() as runner:
+with connection.connect(None, None), Runner() as runner:
     runner.hold(Store.create(Location(sys.argv[1])))
     assert list(runner.stream("a", abs, [-1])) == list(runner.map("b", abs, [-1])) == [1]
 assert not build.cache_info().misses
