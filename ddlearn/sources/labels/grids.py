@@ -20,6 +20,7 @@ Line = tuple[int, list[str]]  # its number, and its cells
 
 HEAD_LINES = 200
 _BATCH_LINES = 256
+_RECENT_VALUES = 2**14
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|\x1b\[[\d;]*m")
 
 
@@ -84,14 +85,17 @@ def _is_known(extension: str) -> bool:
 def grid_of(lines: Iterable[Line]) -> Grid:
     """Tidy the cells of some lines, and lay them out."""
     # One flat list: a list for each line would keep the garbage collector busy.
-    numbers, widths, flat = [], [], []
+    flat: list[str] = []
+    numbers, widths = [], []
+    recent: dict[str, str] = {}  # so that a value which repeats is held once
     for number, cells in lines:
         if any(cells):
             numbers.append(number)
             widths.append(len(cells))
-            flat += cells
+            flat += map(recent.setdefault, cells, cells)
             if len(cells) > _BATCH_LINES or not len(numbers) % _BATCH_LINES:
                 check_table_size(cells=len(flat))
+                recent = recent if len(recent) < _RECENT_VALUES else {}
     shape = len(widths), max(widths, default=0)
     check_table_size(cells=shape[0] * shape[1], size=sum(map(len, flat)))
     grid = Grid(np.array(numbers, int), np.array(widths, int), np.empty(shape, object))

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, check_table_size
+from ddlearn.limits import MAX_TABLE_BYTES, check_table_size
 from ddlearn.sources.labels.grids import (
     HEAD_LINES,
     Grid,
@@ -25,6 +25,7 @@ from ddlearn.sources.names import some
 from ddlearn.tables import unguarded
 
 _LONGEST_LINE = MAX_TABLE_BYTES // 8
+_MOST_AT_ONCE = 2_500_000  # cells; line by line is slower, but needs half the memory
 # A table holds too few accented letters to tell more code pages apart: given them all, detectors
 # read niño as Baltic and água as Cyrillic.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -101,8 +102,8 @@ def _split_at_once(data: bytes, delimiter: str) -> Grid | None:
     lines = np.arange(above, data.count(b"\n") + (data[-1:] != b"\n")) + 1
     top = grid_of(first[:-1])
     shape = len(top.lines) + len(lines), max(width, top.cells.shape[1])
-    if not width or shape[0] * shape[1] > MAX_TABLE_CELLS:
-        return None  # many of the lines may be empty
+    if not width or shape[0] * shape[1] > _MOST_AT_ONCE:
+        return None
     names = list(map(str, range(width)))
     try:
         table = arrow_csv.read_csv(

@@ -27,8 +27,9 @@ NOT_CALCULATED = "#NOT CALCULATED"
 # times its size.
 _STREAMED = re.compile(r"worksheets/[^/]+\.xml$|sharedStrings\.xml$|calcChain|pivotCache|drawings/")
 _TREE_GROWTH = 16
-# While it streams, it tells neither of these.
+# While it streams, it tells none of these.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d+):[A-Z]+(\d+)"')
+_ROW = re.compile(rb'<row r="(\d+)"')
 _FORMULA = re.compile(
     rb' r="([A-Z]{1,3})(\d+)"([^<>]*)>\s*'  # a cell, and its attributes
     rb"<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?\s*(?:<(?:\w+:)?v>([^<]*))?"  # its formula and value
@@ -58,8 +59,9 @@ def workbook_sheets(path: Path) -> list[Sheet]:
             if sheet.sheet_state == "visible":
                 with reader.archive.open(sources[sheet.title]) as part:
                     xml = part.read(MAX_TABLE_BYTES)
-                check_table_size(rows=xml.count(b"<row"), cells=xml.count(b"<c "))
-                sheets.append(Sheet(partial(_lines, sheet, *_special_cells(xml, doubts_zeros))))
+                check_table_size(rows=xml.count(b"<row"), cells=xml.count(b"</c>"))
+                special = _special_cells(xml, doubts_zeros)
+                sheets.append(Sheet(partial(_lines, sheet, _last_row(xml), *special)))
         return sheets
 
 
@@ -92,15 +94,25 @@ def _special_cells(
     return merged, uncalculated
 
 
+def _last_row(xml: bytes) -> int:
+    """Return the last row with a value. A million more may hold nothing but a format."""
+    last_value = max(xml.rfind(end) for end in (b"</v>", b"</is>", b"</f>", b"<f "))
+    row = _ROW.match(xml, xml.rfind(b"<row", 0, last_value)) if last_value > 0 else None
+    return min(int(row[1]), MAX_TABLE_ROWS) if row else MAX_TABLE_ROWS
+
+
 def _lines(
-    sheet: Worksheet, merged: dict[int, list[tuple[int, int]]], uncalculated: dict[int, list[int]]
+    sheet: Worksheet,
+    last_row: int,
+    merged: dict[int, list[tuple[int, int]]],
+    uncalculated: dict[int, list[int]],
 ) -> Iterator[Line]:
     """Yield the rows. A merged cell's text stands in each of its rows."""
     sheet.reset_dimensions()  # they cover every cell that ever had a format
     spanning: dict[int, tuple[int, str]] = {}
     count = 0
     with _reading():
-        for number, row in enumerate(sheet.iter_rows(max_row=MAX_TABLE_ROWS), start=1):
+        for number, row in enumerate(sheet.iter_rows(max_row=last_row), start=1):
             if not row:
                 continue
             check_table_size(cells=(count := count + len(row)))
