@@ -440,3 +440,29 @@ def test_motion_jpeg_with_a_camera_s_tags(tmp_path, orientation, quarters):
         for n, frame in enumerate(SCENE[:3])
     ]
     assert_shows(read(joined(tmp_path / "a.mjpeg", stills)).frames, SCENE[:3])
+
+
+@BOTH_PATHS
+@pytest.mark.parametrize("pixels", ["yuv444p", "yuv420p"])
+def test_ycgco_gives_its_true_colours(tmp_path, pixels, path):
+    red, green, blue = 220, 120, 32
+    values = [(red + 2 * green + blue) // 4, (2 * green - red - blue) // 4 + 128]
+    values.append((red - blue) // 2 + 128)
+    with av.open(tmp_path / "a.mkv", "w") as file:
+        stream = file.add_stream("ffv1", rate=10, width=64, height=48, pix_fmt=pixels)
+        frame = av.VideoFrame(64, 48, pixels)
+        for target in (stream.codec_context, frame):
+            target.colorspace, target.color_range = 8, 2
+        for plane, value in zip(frame.planes, values, strict=True):
+            plane.update(bytes([value]) * plane.buffer_size)
+        file.mux(stream.encode(frame) + stream.encode(None))
+    clip = read(tmp_path / "a.mkv", colour=True, **path)
+    np.testing.assert_allclose(clip.colour.mean(axis=(0, 1, 2)), [red, green, blue], atol=1)
+
+
+@BOTH_PATHS
+@pytest.mark.parametrize("matrix", [10, 14])
+def test_a_colour_matrix_that_ffmpeg_lacks_is_approximated(tmp_path, matrix, path):
+    clip = read(encode(tmp_path / "a.mkv", SCENE[:2], colorspace=matrix), colour=True, **path)
+    assert_shows(clip.colour[..., 0], SCENE[:2])
+    assert "rare colour matrix" in clip.notes[0]

@@ -37,6 +37,8 @@ _TO_FULL_RANGE = [
 # Codes of ITU-T H.273, in which 1 is BT.709 and 2 is "unspecified".
 _USUAL_PRIMARIES = range(8)
 _HDR_CURVES = frozenset({16, 18})
+_YCGCO, _BT2020 = 8, 9  # FFmpeg's converter knows neither the first, nor any after the second
+_YCGCO_TO_RGB = np.array([[1, -1, 1, 0], [1, 1, 0, -128], [1, -1, -1, 256]], np.float32)
 
 
 class Painter:
@@ -106,6 +108,7 @@ class Painter:
 
     def array(self, frame: av.VideoFrame, name: str, **colours: int) -> np.ndarray:
         """Return a frame's pixels in the format ``name``."""
+        frame = frame if self.deep_format else self._convertible(frame)
         convert = self._converters[name].reformat
         return convert(
             frame, format=name, interpolation="BICUBIC", threads=1, **colours
@@ -116,8 +119,21 @@ class Painter:
         stored = self._turn.size(size)
         # FFmpeg would shrink the two fields apart, and so keep their combing at any size.
         height, width = (frame.height, frame.width) if frame.interlaced_frame else stored
+        frame = frame if name == "gray" else self._convertible(frame)
         converted = self._converters[name].reformat(frame, width, height, name, **_SHRINKING[name])
         return self._turn.apply(pixels.resize(converted.to_ndarray(), stored))
+
+    def _convertible(self, frame: av.VideoFrame) -> av.VideoFrame:
+        """Return the frame, or a stand-in if FFmpeg cannot turn its colour matrix into RGB."""
+        if frame.colorspace > _BT2020:
+            self._reading.note("The video has a rare colour matrix, which was read as BT.2020.")
+            frame.colorspace = _BT2020
+        if frame.colorspace != _YCGCO:
+            return frame
+        convert = self._converters["yuv444p"].reformat
+        planes = convert(frame, format="yuv444p", **_SHRINKING["gray"]).to_ndarray()
+        rgb = cv2.transform(cv2.merge(list(planes)), _YCGCO_TO_RGB)
+        return av.VideoFrame.from_ndarray(rgb, "rgb24")
 
 
 def _to_usual_colours(frame: av.VideoFrame) -> dict[str, int]:
