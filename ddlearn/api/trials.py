@@ -10,6 +10,7 @@ from ddlearn.clips import Clips
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.splits import Splits, make_splits, on_both_sides
+from ddlearn.ingestion.faults import fault_notes
 from ddlearn.limits import check_class_count
 from ddlearn.methods.protocol import Sides
 from ddlearn.model.preprocessing import typical_rate
@@ -36,7 +37,9 @@ class Plan:
 def within(clips: Clips, splits: Any, trials: int | None, group_by: Any, seed: int) -> Plan:
     """Split the labelled items of one store."""
     known, notes = learnable(grouped(clips, group_by))
-    if notes and not (splits is None or isinstance(splits, str) or hasattr(splits, "split")):
+    if len(known) < len(clips) and not (
+        splits is None or isinstance(splits, str) or hasattr(splits, "split")
+    ):
         raise InputError("Index pairs need every item labelled. Select the labelled ones first.")
     official = known.official_splits
     made = make_splits(
@@ -112,11 +115,11 @@ def leaks(plan: Plan, runner: Runner) -> list[str]:
 
 
 def labelled(clips: Clips) -> tuple[Clips, list[str]]:
-    """Return the items that have a label, and a note if some have none."""
+    """Return the items that have a label, with notes on those that have none, or are faulty."""
     check_class_count(len(clips.classes))
     has_label = [label is not None for label in clips.labels]
     if all(has_label):
-        return clips, []
+        return clips, fault_notes(clips.items)
     if not any(has_label):
         raise InputError(
             f"These {len(clips):,} items have no label. Put the files in a folder for each class, "
@@ -124,14 +127,14 @@ def labelled(clips: Clips) -> tuple[Clips, list[str]]:
         )
     count = sum(has_label)
     note = f"Using the {count:,} labelled items of {len(clips):,}; the others have no label."
-    return clips[has_label], [note]
+    return clips[has_label], [note, *fault_notes(clips.items)]
 
 
 def learnable(clips: Clips) -> tuple[Clips, list[str]]:
     """Do as `labelled`. While labelling goes on, a class of one item waits for its second."""
     known, notes = labelled(clips)
     lone = [label for label, count in known.classes.items() if count == 1]
-    if not (notes and lone and len(known.classes) - len(lone) >= 2):
+    if not (len(known) < len(clips) and lone and len(known.classes) - len(lone) >= 2):
         return known, notes
     note = f"Left out, until they have a second labelled item: the classes {name_some(lone)}."
     return known.select(labels=known.classes.keys() - lone), [*notes, note]

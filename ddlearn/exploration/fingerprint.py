@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 from ddlearn.descriptors.blocks import Fields
+from ddlearn.ingestion.faults import is_blank
 
 _SIDE = 32
 _OUTLINE_SIDE = 8
@@ -21,7 +22,6 @@ _DIMENSIONS = 128
 _MOST_TRIMMED = 0.3
 
 # In grey levels, between cells of the small picture.
-_BLANK_CONTRAST = 6
 _FROZEN_CHANGE = 4
 # In grey levels, between whole frames. A live camera on a still scene has noise.
 _FROZEN_NOISE = 0.1
@@ -105,7 +105,7 @@ def _alignments() -> tuple[np.ndarray, ...]:
 
 
 def _fault_of(frames: np.ndarray, small: np.ndarray) -> str | None:
-    if np.ptp(small, axis=(1, 2)).max() < _BLANK_CONTRAST:
+    if is_blank(small):
         return "blank"
     if len(frames) > 1 and np.ptp(small, axis=0).max() < _FROZEN_CHANGE:
         noise = [cv2.absdiff(*frames[t : t + 2]).mean() for t in range(len(frames) - 1)]

@@ -9,6 +9,7 @@ from ddlearn.descriptors.footage import Footage
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.ingestion.admission import conclude, warnings_about
+from ddlearn.ingestion.faults import is_blank
 from ddlearn.parallel import Runner
 from ddlearn.sources import Listing
 from ddlearn.store import Catalog, Frames, Item, Location, Store
@@ -58,6 +59,7 @@ class Place(NamedTuple):
         facts = {
             **dict(zip(("length", "height", "width"), clip.frames.shape, strict=True)),
             "digest": digest,
+            "is_blank": is_blank(clip.frames),
             "fps": fps,
             "has_times": clip.times is not None,
             "has_colour": clip.colour is not None,

@@ -47,6 +47,7 @@ class Item:
     metadata: dict[str, str] | None = None
     notes: list[str] | None = None
     stamp: str | None = None
+    is_blank: bool = False
     label_given: bool = False
     uncorrected: dict[str, Any] | None = None
 

@@ -1,6 +1,7 @@
 import json
 from html import escape
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,6 +95,37 @@ def test_many_copies_of_one_clip_are_one_set(tmp_path):
     clips = ddlearn.ingest([camera_clip(1), *copies, camera_clip(2)], tmp_path / "s.zarr")
     with Runner() as runner:
         assert [list(same) for same in near_duplicates(clips, runner)] == [list(range(1, 15))]
+
+
+def test_a_ticking_clock_makes_no_copies_and_a_logo_hides_none(tmp_path):
+    def with_text(frames, texts):
+        frames = frames.copy()
+        for frame, text in zip(frames, texts, strict=True):
+            frame[:9] = 0
+            cv2.putText(frame, text, (0, 8), cv2.FONT_HERSHEY_SIMPLEX, 0.35, 255)
+        return frames
+
+    scene, rng = camera_clip(0)[:1], np.random.default_rng(0)
+    empty = [
+        with_text(
+            scene // 2 + rng.integers(0, 2, (30, 48, 64), np.uint8),
+            [f"{hour}:30:{20 + t // 3}" for t in range(30)],
+        )
+        for hour in (14, 15, 16, 17)
+    ]
+    busy = np.stack([np.roll(scene[0], 2 * t, axis=1) for t in range(30)])
+    marked = busy.copy()
+    marked[:, :6, :8] = 255
+    clips = ddlearn.ingest([*empty, reencoded(empty[0], 18), busy, marked], tmp_path / "s.zarr")
+    with Runner() as runner:
+        assert [list(same) for same in near_duplicates(clips, runner)] == [[0, 4], [5, 6]]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["weizmann", "awkward/events/burnt_in_clock"])
+def test_real_clips_that_are_alike_are_not_copies(data, tmp_path, name):
+    with Runner() as runner:
+        assert near_duplicates(ddlearn.ingest(data / name, tmp_path / "s.zarr"), runner) == []
 
 
 def test_copies_of_images(tmp_path):

@@ -7,7 +7,7 @@ import xarray as xr
 
 import ddlearn
 from ddlearn import InputError, StoreError
-from tests.toys import chunk_files, toy_clips, write_clips
+from tests.toys import Levels, chunk_files, toy_clips, write_clips
 
 
 def stamps(store):
@@ -167,3 +167,15 @@ def test_views_select_and_relabel(toy_store):
         with pytest.raises(InputError):
             toy_store.select(bad)
     assert "&lt;b&gt;" in toy_store.relabel({"dark": "<b>"})._repr_html_()
+
+
+def test_training_names_blank_and_one_frame_clips(tmp_path, capsys):
+    frames, labels = toy_clips(12)
+    given = [frames[0] // 100, frames[1][:1], *frames[2:]]
+    clips = ddlearn.ingest(given, tmp_path / "s.zarr", labels=labels)
+    ddlearn.fit(clips, descriptors=[Levels()])
+    notes = " ".join(ddlearn.evaluate(clips, descriptors=[Levels()], trials=1).notes)
+    for said in (capsys.readouterr().err, notes):
+        assert "are blank: 1 ('0')" in said and "only one frame: 1 ('1')" in said
+    ddlearn.fit(ddlearn.label(clips, remove=["0", "1"]), descriptors=[Levels()])
+    assert "label --remove" not in capsys.readouterr().err
