@@ -2,8 +2,8 @@
 
     python -m benchmarks.coverage [RUNS]
 
-Everything is generated from seeds. With the default of 1,000 runs a case, a coverage is good to
-about 1.5 points. The tests run the same cases fewer times.
+Everything is generated from seeds. With the default of 500 runs a case, a coverage is good to
+about 2 points, and the whole takes some minutes. The tests run the same cases fewer times.
 """
 
 import sys
@@ -144,7 +144,11 @@ CASES = {
     "10 halves": World((50, 50), 0.75, splits="halves × 10"),
     "10 of train:5": World((200, 200), 1.5, splits="train:5 × 10"),
     "3 of train:5": World((200, 200), 1.5, splits="train:5 × 3"),
+    "1 half": World((50, 50), 1.2, splits="halves"),
+    "2 groups": World((30, 30), 1.5, groups=2, splits="folds:2"),
     "5 groups": World((60, 60), 1.5, groups=5),
+    "10 groups": World((100, 100), 0.8, groups=10, likeness=0.1),
+    "6 groups of near copies": World((30, 30), 2.5, 6, True, likeness=0.9, splits="folds:3"),
     "30 groups": World((150, 150), 1.2, groups=30),
     "30 groups of one class each": World((75, 75), 1.5, groups=30, pure=True),
     "8 such groups, no signal": World((16, 16), 0, groups=8, pure=True, splits="folds:8"),
@@ -229,7 +233,7 @@ def _row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def main(runs=1000):
+def main(runs=500):
     names = ["accuracy", "balanced", "AUC", "recall", "specificity", "precision"]
     names += ["group accuracy", "group AUC", "difference"]
     print("Percent covered (mean width in points)\n")

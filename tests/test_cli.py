@@ -45,6 +45,7 @@ def test_every_command_prints_its_json(cli, tmp_path):
     _, result = cli("evaluate", store, *ROWS, *options, "--json")
     assert (result["accuracy"], result["balanced_accuracy"], len(result["trials"])) == (1, 1, 2)
     assert "data:image/png" in page.read_text()
+    assert "<figure" not in page.read_text()  # no footage without --pictures
     assert cli("info", store, "--json")[1]["classes"] == {"dark": 4, "grey": 4, "light": 4}
     assert len(cli("neighbors", store, "grey/1.npy", "-n", 3, *ROWS, "--json")[1]) == 3
 

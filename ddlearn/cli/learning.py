@@ -40,7 +40,7 @@ def demo(
         result = ddlearn.evaluate(clips, trials=3)
         result.notes.append("These clips are generated.")
         if report:
-            _write_report(report, result, clips, {"preset": "best"}, None)
+            _write_report(report, result, clips, {"preset": "best"}, clips)
     show(as_json, result.to_dict(), result)
 
 
@@ -73,7 +73,7 @@ def evaluate(
     seed: opt.Seed = 0,
     report: Report = None,
     pictures: Annotated[
-        bool, Option("--pictures", help="Show the mistakes in the report.")
+        bool, Option("--pictures", help="Play mistakes and examples in the report.")
     ] = False,
     predictions: Annotated[
         str | None, Option(metavar="FILE.csv", help="Write the held-out predictions.")
@@ -285,5 +285,5 @@ def _write_report(
         with suppress(InputError):  # but a user's descriptor may have features alone
             values = ddlearn.distances(sample, **choices).compute(scheduler="threads").values
             matrix = (values, sample.labels, result.descriptors)
-    result.report(path, frames=clips.examples(), distances=matrix, pictures=pictures)
+    result.report(path, frames=pictures is not None, distances=matrix, pictures=pictures)
     print(f"Wrote {path}.", file=sys.stderr)

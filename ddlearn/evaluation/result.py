@@ -11,7 +11,7 @@ import numpy as np
 
 from ddlearn.display import name_some, plain_list
 from ddlearn.errors import InputError
-from ddlearn.evaluation import details, saving, summary
+from ddlearn.evaluation import mistakes, report, saving, summary
 from ddlearn.evaluation.findings import Findings
 from ddlearn.evaluation.splits import Splits, on_both_sides, untrained_notes
 from ddlearn.evaluation.trial import Outcome, score_trial
@@ -155,7 +155,7 @@ class Result(Findings):
         *,
         frames: Mapping[Any, np.ndarray] | bool | None = None,
         distances: Any = None,
-        pictures: details.FrameSource | None = None,
+        pictures: mistakes.FrameSource | None = None,
     ) -> None:
         """Write one HTML page that needs no other file and no network.
 
@@ -168,29 +168,37 @@ class Result(Findings):
             The distances to show. For a sample of the items, give (array, labels, names).
         pictures : Clips, optional
             The clips that were tested, or anything whose ``read(id)`` gives an item's frames.
-            The page then shows frames of the most confident mistakes.
+            The page then plays the most confident mistakes. Without this or ``frames``, it holds
+            no footage.
         """
         check_output_path(path)
-        shown = details.footage(self, frames, pictures)
-        more = {"Convergence": self.plot_convergence()} if self._objectives() else {}
+        footage = mistakes.footage(self, frames, pictures)
+        figures = self._figures()
+        if self._objectives():
+            figures["Convergence"] = self.plot_convergence()
         if distances is not None:
             if not isinstance(distances, tuple):
                 distances = (distances, self.labels, self.descriptors)
-            more["Distances"] = plots.plot_distances(*distances)
-        body = self._repr_html_() + shown + details.html(self, _images(more))
-        write_page(path, summary.title(self), body)
+            figures["Distances"] = plots.plot_distances(*distances)
+        write_page(path, summary.title(self), report.body(self, figures, footage))
 
     def __repr__(self) -> str:
         return summary.text(self)
 
     def _repr_html_(self) -> str:
+        images = {name: image(figure, name) for name, figure in self._figures().items()}
+        weights = [images.pop("Weights")] if "Weights" in images else []
+        return summary.html(self, list(images.values()), weights)
+
+    def _figures(self) -> dict[str, Figure]:
         figures = {"Confusion": self.plot_confusion()}
         if self.pooled.auc is not None:
             figures["ROC"] = self.plot_roc()
         if self.pooled.calibration_error is not None:
             figures["Reliability"] = self.plot_reliability()
-        weights = {} if self.weights is None else {"Weights": self.plot_weights()}
-        return summary.html(self, _images(figures), _images(weights))
+        if self.weights is not None:
+            figures["Weights"] = self.plot_weights()
+        return figures
 
     def _objectives(self) -> list[np.ndarray]:
         return [t.objective for t in self.trials if t.objective is not None and len(t.objective)]
@@ -215,7 +223,3 @@ def _given(values: Any) -> list[Any] | None:
     """Return one value for each item, or None if no item has one."""
     values = [] if values is None else plain_list(values)
     return values if any(value is not None for value in values) else None
-
-
-def _images(figures: Mapping[str, Figure]) -> list[str]:
-    return [image(figure, caption) for caption, figure in figures.items()]

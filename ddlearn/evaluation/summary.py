@@ -10,7 +10,8 @@ from ddlearn.evaluation.intervals import Interval
 from ddlearn.evaluation.scores import Score, mean_and_deviation
 from ddlearn.evaluation.splits import on_both_sides
 from ddlearn.evaluation.wording import readable_choices
-from ddlearn.viz.plots import short_labels
+from ddlearn.viz.fonts import can_draw
+from ddlearn.viz.names import short_labels
 
 Rows = list[dict[str, Any]]
 
@@ -19,28 +20,24 @@ _MOST_CLASSES = 12
 
 def title(result: Findings) -> str:
     """Return the headline."""
-    low, high = map(percent, result.pooled.interval)
+    low, high = (f"{end:.1%}" for end in result.pooled.interval)
     accuracy = percent(result.pooled.accuracy)
     return f"{result.wording.title}: {accuracy} accuracy (95% interval {low} to {high})"
 
 
 def text(result: Findings) -> str:
     """Return the view for a terminal."""
-    facts, tables = (
-        _facts(result) | _method(result),
-        _tables(result) | {"Weights": _weights(result)},
-    )
-    found = summary_text(title(result), facts, tables, notes=result.notes)
+    tables = _tables(result) | {"Weights": _weights(result)}
+    found = summary_text(title(result), facts(result) | method(result), tables, notes=result.notes)
     return f"{found}\n\nNext: {next_step(result)}"
 
 
 def html(result: Findings, figures: Sequence[str], weights: Sequence[str]) -> str:
-    """Return the view for a notebook, which also opens the report. Figures are ``<img>`` tags."""
-    notes = [*result.notes, *_key_to_plots(result)]
+    """Return the view for a notebook. Figures are ``<img>`` tags."""
     found = summary_html(
-        title(result), _facts(result), _tables(result), notes=notes, figures=figures
+        title(result), facts(result), _tables(result), notes=notes(result), figures=figures
     )
-    return found + summary_html("Method", _method(result), figures=weights)
+    return found + summary_html("Method", method(result), figures=weights)
 
 
 def next_step(result: Findings) -> str:
@@ -67,14 +64,14 @@ def share(value: float | None, interval: Interval | None = None) -> str:
         return "–"
     if interval is None:
         return percent(value)
-    return f"{percent(value)} ({percent(interval[0])[:-1]} to {percent(interval[1])[:-1]})"
+    return f"{percent(value)} ({100 * interval[0]:.1f} to {100 * interval[1]:.1f})"
 
 
 def area(value: float | None, interval: Interval | None = None) -> str:
     """Write an AUC, with its interval if given."""
     if value is None:
         return "–"
-    ends = "" if interval is None else f" ({rounded(interval[0], 2)} to {rounded(interval[1], 2)})"
+    ends = "" if interval is None else f" ({interval[0]:.2f} to {interval[1]:.2f})"
     return rounded(value, 3) + ends
 
 
@@ -95,48 +92,50 @@ def _tables(result: Findings) -> dict[str, Rows]:
         }
         for label in shown
     ]
-    return {caption: classes, "Baselines": _baselines(result)}
+    return {caption: classes, "Baselines": baselines(result)}
 
 
-def _facts(result: Findings) -> dict[str, Any]:
+def facts(result: Findings) -> dict[str, Any]:
+    """Return what was tested, and the main figures."""
     trials, pooled = result.trials, result.pooled
     train, test = _span([len(t.train) for t in trials]), _span([len(t.test) for t in trials])
     count = "1 trial" if len(trials) == 1 else f"{len(trials)} trials"
-    facts: dict[str, Any] = {
+    shown: dict[str, Any] = {
         "items": f"{len(result.ids):,} in {len(result.classes)} classes",
         "groups": _grouping(result),
         "splits": f"{result.splits}: {count} of {train} training and {test} test items",
         "balanced accuracy": share(pooled.balanced_accuracy, pooled.balanced_interval),
     }
     if pooled.auc is not None:
-        facts["ROC AUC"] = area(pooled.auc, pooled.auc_interval)
+        shown["ROC AUC"] = area(pooled.auc, pooled.auc_interval)
     if pooled.calibration_error is not None:
-        facts["calibration error"] = f"{pooled.calibration_error:.3f}"
+        shown["calibration error"] = f"{pooled.calibration_error:.3f}"
     # Papers quote this mean. Over uneven test sets it would mislead, so only the JSON has it then.
     sizes = [len(trial.test) for trial in trials]
     if len(trials) > 1 and max(sizes) <= 1.25 * min(sizes):
         spread = percent(*mean_and_deviation([trial.accuracy for trial in trials]))
-        facts["per trial"] = f"{spread} (mean ± standard deviation)"
+        shown["per trial"] = f"{spread} (mean ± standard deviation)"
     if result.video_accuracy is not None:
-        facts["per video"] = f"{percent(result.video_accuracy)} right, by the vote of their clips"
+        shown["per video"] = f"{percent(result.video_accuracy)} right, by the vote of their clips"
     if (level := result.group_level) and any(one.items > 1 for one in level.predictions.values()):
         right = sum(one.predicted == one.label for one in level.predictions.values())
-        facts["per group"] = (
+        shown["per group"] = (
             f"{right:,} of {len(level.predictions):,} right, "
             f"{share(level.pooled.accuracy, level.pooled.interval)}, by mean probability"
         )
         if level.mixed:
-            facts["per group"] += f"; groups of mixed labels, left out: {level.mixed:,}"
-    return facts
+            shown["per group"] += f"; groups of mixed labels, left out: {level.mixed:,}"
+    return shown
 
 
-def _method(result: Findings) -> dict[str, Any]:
-    facts: dict[str, Any] = {"descriptors": result.descriptors}
-    facts["settings"] = result.wording.applied(result.settings)
+def method(result: Findings) -> dict[str, Any]:
+    """Return what was trained."""
+    shown: dict[str, Any] = {"descriptors": result.descriptors}
+    shown["settings"] = result.wording.applied(result.settings)
     if chosen := _chosen(result):
-        facts["chosen in training"] = chosen
-    facts["time"] = f"{result.seconds:,.1f} s"
-    return facts
+        shown["chosen in training"] = chosen
+    shown["time"] = f"{result.seconds:,.1f} s"
+    return shown
 
 
 def _grouping(result: Findings) -> str:
@@ -154,11 +153,12 @@ def _grouping(result: Findings) -> str:
     return words
 
 
-def _key_to_plots(result: Findings) -> list[str]:
+def notes(result: Findings) -> list[str]:
+    """Return the result's notes, and the key to classes that plots can only number."""
     names = zip(short_labels(result.classes), map(as_text, result.classes), strict=True)
-    key = [f"{name} is {label}" for name, label in names if name[:1] == "#" != label[:1]]
+    key = [f"{name} is {label}" for name, label in names if name[:1] == "#" and not can_draw(label)]
     note = f"No installed font can draw some labels, so the plots number them: {'; '.join(key)}."
-    return [note] if key else []
+    return [*result.notes, note] if key else result.notes
 
 
 def _span(sizes: list[int]) -> str:
@@ -178,7 +178,8 @@ def _chosen(result: Findings) -> dict[str, str]:
     }
 
 
-def _baselines(result: Findings) -> Rows:
+def baselines(result: Findings) -> Rows:
+    """Return a row for the method, and one for each baseline."""
     learned = Score(result.pooled.accuracy, result.pooled.balanced_accuracy)
     return [
         {

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ddlearn.display import rounded
-from ddlearn.viz.plots import BLUE, new_figure, short_labels
+from ddlearn.display import rounded, text_width
+from ddlearn.viz.names import short_labels
+from ddlearn.viz.plots import BLUE, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,9 +28,11 @@ def plot_roc(curves: Mapping[int, tuple[np.ndarray, np.ndarray, float]], classes
         By index into ``classes``.
     classes : sequence, shape (n_classes,)
     """
-    figure = new_figure(3.4 if len(curves) <= 3 else 5.2, 3.4)
-    axes = _square(figure, title="ROC", xlabel="1 − specificity", ylabel="recall")
     names = short_labels(classes)
+    longest = max(map(text_width, names))
+    is_inside = len(curves) <= 3 and longest <= 16
+    figure = new_figure(3.4 if is_inside else 4.4 + 0.075 * longest, 3.4)
+    axes = _square(figure, title="ROC", xlabel="1 − specificity", ylabel="recall")
     hardest = sorted(sorted(curves, key=lambda code: curves[code][2])[:_MOST_NAMED])
     for code in curves.keys() - set(hardest):
         axes.plot(*curves[code][:2], color="0.8", linewidth=0.8)
@@ -39,7 +42,7 @@ def plot_roc(curves: Mapping[int, tuple[np.ndarray, np.ndarray, float]], classes
         title="AUC" if len(curves) <= _MOST_NAMED else "lowest AUC",
         frameon=False,
         fontsize=9,
-        **({"loc": "lower right"} if len(curves) <= 3 else _BESIDE),
+        **({"loc": "lower right"} if is_inside else _BESIDE),
     )
     for text in legend.get_texts():
         text.set_parse_math(False)

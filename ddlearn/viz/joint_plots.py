@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ddlearn.viz.plots import new_figure, short_label, short_labels
+from ddlearn.viz.names import short_label, short_labels
+from ddlearn.viz.plots import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -13,7 +13,7 @@ import numpy as np
 
 from ddlearn.display import as_text, plain_list, text_width
 from ddlearn.errors import InputError
-from ddlearn.viz.fonts import can_draw
+from ddlearn.viz.names import short_label, short_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BLUE = "#2171b5"
-_LONGEST_LABEL = 24
 _MOST_ITEMS_SHOWN = 400
+# Beyond this many, names would make a figure too large to draw or to read.
+_MOST_NAMED = 120
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -30,21 +31,6 @@ def new_figure(width: float, height: float) -> Figure:
     from ddlearn.viz.figure import NotebookFigure
 
     return NotebookFigure(figsize=(width, height), layout="constrained")
-
-
-def short_label(label: Any) -> str:
-    """Shorten a label to fit a plot. Both ends stay, since labels often differ only in one."""
-    text = "".join(char if can_draw(char) else ascii(char)[1:-1] for char in as_text(label))
-    half = _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
-
-
-def short_labels(labels: Any) -> list[str]:
-    """Shorten labels to fit a plot. One that no installed font can draw goes by its number."""
-    return [
-        short_label(label) if can_draw(as_text(label)) else f"#{number}"
-        for number, label in enumerate(labels, start=1)
-    ]
 
 
 def plot_frames(examples: Mapping[Any, np.ndarray]) -> Figure:
@@ -59,7 +45,7 @@ def plot_frames(examples: Mapping[Any, np.ndarray]) -> Figure:
         raise InputError("There are no frames to plot. Give at least one class.")
     names = short_labels(examples)
     per_strip = 6 if len(examples) <= 12 else 3
-    strips = [frame_strip(np.asarray(frames), per_strip) for frames in examples.values()]
+    strips = [_frame_strip(np.asarray(frames), per_strip) for frames in examples.values()]
     aspect = max(strip.shape[1] / strip.shape[0] for strip in strips)
     n_columns = int(
         np.clip(10 // max(aspect * (0.8 if len(strips) <= 12 else 0.5), 1.3), 1, len(strips))
@@ -101,7 +87,7 @@ def plot_distances(matrix: Any, labels: Any, names: Sequence[str]) -> Figure:
 
     n_columns = min(len(names), 3 if len(shown) <= 20 else 2 if len(shown) <= 45 else 1)
     n_rows = math.ceil(len(names) / n_columns)
-    side = max(3.1, 0.09 * len(shown))
+    side = max(3.1, 0.09 * min(len(shown), _MOST_NAMED))
     figure = new_figure(n_columns * side + 1.2, n_rows * (side - 0.1))
     for position, name in enumerate(names):
         axes = figure.add_subplot(n_rows, n_columns, position + 1)
@@ -128,7 +114,7 @@ def plot_confusion(confusion: np.ndarray, classes: Any) -> Figure:
     classes : sequence, shape (n_classes,)
     """
     n = len(classes)
-    side = float(np.clip(0.3 * n, 2.2, 6) if n <= 60 else 0.1 * n)
+    side = max(_inches_for(n), 2.2)
     margin = _margin(classes)
     figure = new_figure(side + margin + 1.2, side + margin + 0.7)
     axes = figure.add_subplot()
@@ -159,7 +145,7 @@ def plot_weights(weights: np.ndarray, descriptors: Sequence[str], classes: Any) 
         axes.set(title="Learned weights", xlabel="% of the total weight", xlim=(0, None))
         return figure
     n = len(classes)
-    height = float(np.clip(0.3 * n, 1.8, 6) if n <= 60 else 0.1 * n)
+    height = max(_inches_for(n), 1.8)
     width = max(2.0, 0.45 * len(descriptors))
     figure = new_figure(width + _margin(classes) + 1.1, height + _margin(descriptors) + 0.5)
     axes = figure.add_subplot()
@@ -200,7 +186,7 @@ def _evenly(length: int, most: int) -> np.ndarray:
     return np.linspace(0, length - 1, min(length, most)).round().astype(int)
 
 
-def frame_strip(frames: np.ndarray, most: int) -> np.ndarray:
+def _frame_strip(frames: np.ndarray, most: int) -> np.ndarray:
     """Lay a few frames of a clip (time, height, width) side by side, with white gaps."""
     gap = max(1, frames.shape[2] // 24)
     chosen = frames[_evenly(len(frames), most)]
@@ -230,6 +216,10 @@ def _draw_shares(axes: Axes, values: np.ndarray, *, aspect: Any, numbers: bool, 
         axes.text(column, row, text, ha="center", va="center", color=colour, size=size)
 
 
+def _inches_for(n_labels: int) -> float:
+    return min(0.3 * n_labels, 6) if n_labels <= 60 else 0.1 * min(n_labels, _MOST_NAMED)
+
+
 def _font_size(n_labels: int) -> int:
     return 10 if n_labels <= 12 else 8 if n_labels <= 40 else 6
 
@@ -240,10 +230,11 @@ def _margin(labels: Any) -> float:
 
 
 def name_ticks(axis: Axis, labels: Any, positions: Any = None, *, rotation: int = 0) -> None:
-    """Mark an axis with users' labels, as text."""
+    """Mark an axis with users' labels, as text. Of very many, an even sample is named."""
+    named = _evenly(len(labels), _MOST_NAMED)
     axis.set_ticks(
-        np.arange(len(labels)) if positions is None else positions,
-        short_labels(labels),
+        named if positions is None else np.asarray(positions)[named],
+        np.array(short_labels(labels))[named],
         fontsize=_font_size(len(labels)),
         rotation=rotation,
         parse_math=False,

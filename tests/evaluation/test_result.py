@@ -143,7 +143,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     assert set(AWKWARD) <= set(page.text)
     assert set(result.ids) & set(page.text)
     assert not {"b", "i", "script", "link"} & set(page.tags)
-    assert [link[:22] for link in page.links] == ["data:image/png;base64,"] * 7
+    kinds = sorted(link.partition(";")[0] for link in page.links)
+    assert kinds == ["data:image/png"] * 4 + ["data:image/webp"] * 3
 
 
 def test_an_answer_outside_the_training_classes_never_passes_for_right():
@@ -197,6 +198,11 @@ def test_class_names_neither_overlap_nor_leave_the_figure(n_classes):
         assert len(boxes) == n_classes
         assert min(box.x0 for box in boxes) >= 0
         assert not any(box.overlaps(other) for box, other in pairwise(boxes))
+
+
+def test_the_most_classes_allowed_give_a_figure_of_bounded_size():
+    figure = plots.plot_confusion(np.eye(2000), range(2000))
+    assert figure.get_size_inches().max() < 15
 
 
 def test_distances_are_sampled_and_ordered_by_class():
