@@ -1,7 +1,8 @@
 """A view of the items in a store."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +14,7 @@ from ddlearn.display import name_some, summary_html, summary_text
 from ddlearn.errors import InputError, StoreError
 from ddlearn.sources.labels.values import checked_labels
 from ddlearn.sources.preparation import as_flags
-from ddlearn.store import Catalog, Item, Label, Store
+from ddlearn.store import Catalog, Item, Label, LostChunkError, Store
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -348,3 +349,20 @@ def _span(values: np.ndarray) -> str:
 
 def _column(values: list[str | None]) -> np.ndarray | None:
     return np.array(values, dtype=object) if any(value is not None for value in values) else None
+
+
+class LostFramesError(StoreError):
+    """Work on `clips` met a missing or damaged chunk, which their files may restore."""
+
+    clips: Clips
+
+
+@contextmanager
+def reading_frames(clips: Clips) -> Iterator[None]:
+    """Say which clips were being read, if a chunk turns out to be lost."""
+    try:
+        yield
+    except LostChunkError as lost:
+        error = LostFramesError(*lost.args)
+        error.clips = clips
+        raise error from None

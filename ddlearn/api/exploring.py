@@ -16,6 +16,7 @@ from ddlearn.exploration.previews import gallery_of
 from ddlearn.exploration.result import Exploration
 from ddlearn.exploration.survey import suggestions, survey
 from ddlearn.ingestion.precedence import folder_labels
+from ddlearn.ingestion.restoration import restoring_frames
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
 from ddlearn.viz.gallery import Gallery
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+@restoring_frames
 def explore(
     source: Clips | StorePath,
     *,
@@ -104,9 +106,10 @@ def explore(
                 f"The folders' names are taken for labels ({name_some(names)}). If they are "
                 "cameras or days, explore the folder with --folders groups or --folders ignore."
             )
-        return survey(clips, fit_descriptors(chosen, clips, runner), clusters, seed, runner)
+        return survey(clips, fit_descriptors(chosen, clips), clusters, seed, runner)
 
 
+@restoring_frames
 def suggest(
     clips: Clips | StorePath,
     n: int = 10,
@@ -133,7 +136,7 @@ def suggest(
     n, seed = whole_number("n", n), whole_number("seed", seed, least=0)
     chosen, clips = _descriptors(descriptors), as_clips(clips, client=client)
     with Runner(client) as runner:
-        return suggestions(clips, fit_descriptors(chosen, clips, runner), n, seed, runner)
+        return suggestions(clips, fit_descriptors(chosen, clips), n, seed, runner)
 
 
 def gallery(

@@ -12,19 +12,19 @@ import numpy as np
 from ddlearn.api import trials as sides
 from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.checks import share, whole_number
-from ddlearn.clips import Clips
+from ddlearn.clips import Clips, LostFramesError
 from ddlearn.compute.description import for_sizes
 from ddlearn.descriptors import LBP, Martin
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.result import Result
-from ddlearn.ingestion.restoration import mend_coordinates
+from ddlearn.ingestion.restoration import mend_coordinates, restoring_frames
 from ddlearn.methods.protocol import Setup
 from ddlearn.methods.registry import FROZEN_PRESETS, method_named, resolve_settings
-from ddlearn.methods.trials import run_trials
 from ddlearn.model import Model
 from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.model.preprocessing import Preprocessing
+from ddlearn.model.trials import run_trials
 from ddlearn.parallel import Runner
 from ddlearn.sources.labels.options import Columns
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
+@restoring_frames
 def evaluate(
     clips: Clips | StorePath,
     *,
@@ -116,7 +117,8 @@ def evaluate(
     chosen, notes = for_sizes(learner.descriptors(resolved, descriptors, clips), *plan.views)
     with Runner(client) as runner:
         mend_coordinates(clips, runner)
-        outcomes = run_trials(learner, plan.trials, Setup(resolved, chosen, runner, seed))
+        setup = Setup(resolved, chosen, runner, seed)
+        outcomes = run_trials(learner, plan.trials, setup, frozen=preset in FROZEN_PRESETS)
         notes += sides.leaks(plan, runner)
     shown = _shown(preset, resolved, chosen, seed)
     return Result.gather(
@@ -137,6 +139,7 @@ def evaluate(
     )
 
 
+@restoring_frames
 def fit(
     clips: Clips | StorePath,
     *,
@@ -212,6 +215,8 @@ def train(
         if false_alarms is not None:
             try:
                 novelty = NoveltyCheck.fit(clips, own, runner, false_alarms=false_alarms, seed=seed)
+            except LostFramesError:
+                raise
             except StoreError as error:  # a store that is busy or read-only can still train
                 runner.say(f"Warning: this model will flag nothing as unknown. {error}")
     preprocessing = Preprocessing.of(clips, own, frozen=preset in FROZEN_PRESETS)

@@ -15,12 +15,14 @@ from ddlearn.compute.scoring import map_blocks
 from ddlearn.descriptors import XClip
 from ddlearn.descriptors.blocks import Block
 from ddlearn.errors import InputError
+from ddlearn.ingestion.restoration import restoring_frames
 from ddlearn.parallel import Runner
 
 # Some clips are near to every text, and would head every search. Their match to these shows it.
 _VAGUE = ("something", "a video", "a scene", "an object", "a thing", "footage")
 
 
+@restoring_frames
 def search(
     clips: Clips | StorePath,
     text: str,

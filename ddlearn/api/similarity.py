@@ -28,7 +28,7 @@ from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
 from ddlearn.exploration.embedding import rows_of
 from ddlearn.exploration.neighbors import distance_terms
-from ddlearn.ingestion.restoration import mend_coordinates
+from ddlearn.ingestion.restoration import mend_coordinates, restoring_frames
 from ddlearn.learn.pegasos.pairs import normaliser
 from ddlearn.learn.search import nearest_by_terms
 from ddlearn.methods.pegasos import Pegasos
@@ -49,6 +49,7 @@ if TYPE_CHECKING:
 _SEARCHERS: weakref.WeakKeyDictionary[Clips, tuple[str, Model]] = weakref.WeakKeyDictionary()
 
 
+@restoring_frames
 def features(
     clips: Clips | StorePath,
     *,
@@ -84,7 +85,7 @@ def features(
             for lacking in (d for d in chosen if not traits_of(d).has_features):
                 runner.say(f"{lacking.name} has no vector form, and is left out.")
             chosen = [descriptor for descriptor in chosen if traits_of(descriptor).has_features]
-        found = ensure_features(clips, fit_descriptors(chosen, clips, runner), runner)
+        found = ensure_features(clips, fit_descriptors(chosen, clips), runner)
     owners = np.repeat(np.array(found.names, dtype=object), found.widths)
     within = np.concatenate([np.arange(width) for width in found.widths])
     coords = {
@@ -98,6 +99,7 @@ def features(
     return xr.DataArray(values, coords, ("item", "feature"), "features")
 
 
+@restoring_frames
 def distances(
     query: Clips | StorePath,
     reference: Clips | StorePath | None = None,
@@ -134,7 +136,7 @@ def distances(
         mend_coordinates(query, runner)
         for note in notes:
             runner.say(note)
-        chosen = fit_descriptors(chosen, reference, runner)
+        chosen = fit_descriptors(chosen, reference)
         matrices, tally = ensure_pairs(query, reference, chosen, runner)
     coords = {
         "query": query.ids,
@@ -167,6 +169,7 @@ def plot_distances(matrix: xr.DataArray) -> Figure:
     return plots.plot_distances(matrix.data, matrix["query_label"].values, names)
 
 
+@restoring_frames
 def neighbors(
     clips: Clips | StorePath,
     item: Any,
@@ -213,7 +216,7 @@ def neighbors(
     can_learn = None not in clips.labels and len(clips.classes) > 1
     if by_features or not can_learn or min(clips.classes.values()) < 2:
         with Runner(client) as runner:
-            fitted = fit_descriptors(chosen, clips, runner)
+            fitted = fit_descriptors(chosen, clips)
             if by_features:
                 terms = _feature_terms(clips, item, fitted, runner, seed)
             else:

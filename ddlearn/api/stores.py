@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ddlearn.api.inventory import Inventory, take_inventory
 from ddlearn.clips import Clips
-from ddlearn.compute.inventory import Inventory, take_inventory
 from ddlearn.errors import ClusterError, InputError
 from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.compilation import compile_listing

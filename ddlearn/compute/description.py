@@ -10,15 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from ddlearn.clips import Clips
-from ddlearn.descriptors.blocks import Fields, blamed_on, check_clip, describe_clip, rows_of
+from ddlearn.clips import Clips, reading_frames
+from ddlearn.descriptors.blocks import (
+    Fields,
+    blamed_on,
+    check_clip,
+    describe_clip,
+    describe_each,
+    rows_of,
+)
 from ddlearn.descriptors.identity import key_of
-from ddlearn.descriptors.traits import traits_of
+from ddlearn.descriptors.traits import Traits, traits_of
 from ddlearn.errors import InputError
-from ddlearn.ingestion.restoration import FrameSequence, restore_frames
 from ddlearn.parallel import Runner
 from ddlearn.parallel.shipping import send_by_value
-from ddlearn.store import Descriptions, Extent, Frames, LostChunkError
+from ddlearn.store import Descriptions, Extent, Frames
 from ddlearn.store.chunks import by_chunk, power_of_two_below
 from ddlearn.store.location import size_in_words
 
@@ -30,17 +36,34 @@ _CHUNK_ITEMS = (16, 128)
 _Job = tuple[Extent, list[int]]
 
 
-def fit_descriptors(descriptors: Sequence[Any], training: Clips, runner: Runner) -> list[Any]:
+def fit_descriptors(descriptors: Sequence[Any], training: Clips) -> list[Any]:
     """Return the descriptors, with a fitted copy in the place of each that learns."""
     fitted = []
     for descriptor in descriptors:
         if (traits := traits_of(descriptor)).learns:
             descriptor = copy.deepcopy(descriptor)
             with blamed_on(descriptor, "to fit"):
-                returned = descriptor.fit(FrameSequence(training, traits, runner))
+                returned = descriptor.fit(_FrameSequence(training, traits))
             descriptor = returned if hasattr(returned, "describe") else descriptor
         fitted.append(descriptor)
     return fitted
+
+
+class _FrameSequence(Sequence[Any]):
+    """The clips of a view as one descriptor sees them, each read when it is asked for."""
+
+    def __init__(self, clips: Clips, traits: Traits) -> None:
+        self._clips, self._traits = clips, traits
+
+    def __len__(self) -> int:
+        return len(self._clips)
+
+    def __getitem__(self, index: Any) -> Any:
+        positions = np.arange(len(self))[index]
+        if positions.ndim:
+            return [self[position] for position in positions]
+        with reading_frames(self._clips):
+            return self._clips.footage(positions).seen_by(self._traits)
 
 
 def for_sizes(descriptors: Sequence[Any], *views: Clips) -> tuple[list[Any], list[str]]:
@@ -151,20 +174,16 @@ def _carry_out_in_one_store(plans: list[DescriptionPlan], runner: Runner) -> Non
     # Chunks are powers of two, so each lies inside one of the largest, and has one writer.
     step = max(plan.descriptions.chunk for plan in plans)
     slots = np.array(sorted(lacking))
-    while len(slots):
-        chunks = [
-            [(clips.catalog.extent(slot), lacking[slot]) for slot in slots[at].tolist()]
-            for at in by_chunk(slots, step).values()
-        ]
-        batches = [[job for chunk in batch for job in chunk] for batch in runner.batches(chunks, 1)]
-        sizes, lost = [len(batch) for batch in batches], []
-        for unread, longest in runner.map(stage, describer, batches, sizes=sizes, unit="items"):
-            lost += unread
+    chunks = [
+        [(clips.catalog.extent(slot), lacking[slot]) for slot in slots[at].tolist()]
+        for at in by_chunk(slots, step).values()
+    ]
+    batches = [[job for chunk in batch for job in chunk] for batch in runner.batches(chunks, 1)]
+    sizes = [len(batch) for batch in batches]
+    with reading_frames(clips.at(slots)):
+        for longest in runner.map(stage, describer, batches, sizes=sizes, unit="items"):
             for index, rows in longest.items():
                 plans[index].descriptions = plans[index].descriptions.lengthened(rows)
-        for slot in lost:
-            restore_frames(clips, slot, runner)
-        slots = np.array(lost)
 
 
 @dataclass(frozen=True)
@@ -175,36 +194,30 @@ class _Describer:
     descriptors: list[Any]
     targets: list[Descriptions]
 
-    def __call__(self, jobs: list[_Job]) -> tuple[list[int], dict[int, np.ndarray]]:
-        """Return the slots whose frames are lost, and each descriptor's most rows by field."""
+    def __call__(self, jobs: list[_Job]) -> dict[int, np.ndarray]:
+        """Return each descriptor's most rows by field."""
         traits = [traits_of(descriptor) for descriptor in self.descriptors]
         waiting: list[dict[int, Fields]] = [{} for _ in self.targets]
         longest: dict[int, np.ndarray] = {}
-        lost = []
         for extent, wanting in jobs:
-            try:
-                clip = self.frames.read(extent, colour=any(t.wants_colour for t in traits))
-            except LostChunkError:
-                lost.append(extent.slot)
-                continue
-            for index in wanting:
-                descriptor, target, held = (
-                    self.descriptors[index],
+            clip = self.frames.read(extent, colour=any(t.wants_colour for t in traits))
+            (described,) = describe_each([self.descriptors[i] for i in wanting], [clip], extent.id)
+            for index, fields in zip(wanting, described, strict=True):
+                name, target, held = (
+                    self.descriptors[index].name,
                     self.targets[index],
                     waiting[index],
                 )
                 if held and next(iter(held)) // target.chunk != extent.slot // target.chunk:
                     target.add(held)
                     held.clear()
-                held[extent.slot] = fields = describe_clip(descriptor, clip, extent.id)
-                target.check_fits(
-                    fields, descriptor.name, extent.id, per_frame=traits[index].per_frame
-                )
+                target.check_fits(fields, name, extent.id, per_frame=traits[index].per_frame)
+                held[extent.slot] = fields
                 longest[index] = np.maximum(rows_of(fields), longest.get(index, 0))
         for target, held in zip(self.targets, waiting, strict=True):
             if held:
                 target.add(held)
-        return lost, longest
+        return longest
 
 
 def _check_shapes(clips: Clips, descriptor: Any) -> None:
@@ -228,12 +241,9 @@ def _lay_out(clips: Clips, descriptor: Any, key: str, runner: Runner) -> Descrip
     longest, largest = clips.slots[[clips.lengths.argmax(), clips.sizes.prod(axis=1).argmax()]]
     needs_both = catalog.extent(longest).shape[1:] != catalog.extent(largest).shape[1:]
     task = partial(_describe_one, descriptor, clips.store.frames(catalog))
-    examples: list[Fields] = []
-    for slot in (longest, largest)[: 1 + needs_both]:
-        extent = catalog.extent(slot)
-        if clips.store.frames(catalog).lost([extent]):
-            restore_frames(clips, extent.slot, runner)
-        examples += runner.map(f"probe-{descriptor.name}", task, [extent])
+    extents = [catalog.extent(slot) for slot in (longest, largest)[: 1 + needs_both]]
+    with reading_frames(clips):
+        examples = list(runner.map(f"probe-{descriptor.name}", task, extents))
     example = {
         name: values.astype(np.result_type(values, examples[-1].get(name, values)))
         for name, values in examples[0].items()

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -102,8 +102,19 @@ def check_clip(descriptor: Any, shape: tuple[int, ...], item: str) -> None:
 
 
 def describe_clips(descriptors: Sequence[Any], clips: Sequence[Footage], item: str) -> list[Block]:
-    """Return a block for each descriptor. All describe one clip before the next is touched."""
-    described = [[describe_clip(d, clip, item) for d in descriptors] for clip in clips]
+    """Return a block for each descriptor."""
+    return stack_descriptions(describe_each(descriptors, clips, item))
+
+
+def describe_each(
+    descriptors: Sequence[Any], clips: Iterable[Footage], item: str
+) -> Iterator[list[Fields]]:
+    """Yield each clip's descriptions. All describe one clip before the next is touched."""
+    return ([describe_clip(d, clip, item) for d in descriptors] for clip in clips)
+
+
+def stack_descriptions(described: Iterable[list[Fields]]) -> list[Block]:
+    """Turn what `describe_each` yields into a block for each descriptor."""
     return [Block.stack(column) for column in zip(*described, strict=True)]
 
 

@@ -18,29 +18,40 @@ _LEAST_RATIO = 2.5
 _NEARBY = 12
 _THUMBNAIL_SIDE = 48
 
+# Whether a frame is a cut depends on this many frames before it.
+LEAD_IN = _NEARBY + 1
 
-def shots(frames: Iterable[Frame], shortest: int) -> Iterator[tuple[int, Iterator[Frame]]]:
+
+def shots(
+    frames: Iterable[Frame], shortest: int, *, lead_in: int = 0, age: int = 0
+) -> Iterator[tuple[int, Iterator[Frame]]]:
     """Yield the index of each shot's first frame, and its frames. Use each up before the next.
 
     A cut is passed over if it would leave a shot of fewer than ``shortest`` frames. A flash is no
     cut, since the picture comes back. One spoilt frame between two shots is left out.
+
+    To begin in mid-video, give ``lead_in`` frames before frame 0, which are only looked at, and
+    the ``age`` in frames of the shot that is under way. That shot's index is then ``-age``.
     """
-    for first, shot in groupby(_marked(frames, shortest), key=lambda pair: pair[0]):
+    for first, shot in groupby(_marked(frames, shortest, lead_in, age), key=lambda pair: pair[0]):
         yield first, (frame for _, frame in shot)
 
 
-def _marked(frames: Iterable[Frame], shortest: int) -> Iterator[tuple[int, Frame]]:
+def _marked(
+    frames: Iterable[Frame], shortest: int, lead_in: int, age: int
+) -> Iterator[tuple[int, Frame]]:
     """Pair each frame with the index at which its shot starts."""
     pictures: dict[int, np.ndarray] = {}
     steps: dict[int, float] = {}
     waiting: deque[Frame] = deque()
-    ahead, first = max(shortest, _NEARBY) + 1, 0
-    for newest, frame in enumerate(chain(frames, [None] * ahead)):
+    ahead, first = max(shortest, _NEARBY) + 1, -age
+    for newest, frame in enumerate(chain(frames, [None] * ahead), start=-lead_in):
         if frame is not None:
             stride = max(min(frame.grey.shape) // _THUMBNAIL_SIDE, 1)
             pictures[newest] = frame.grey[::stride, ::stride].copy()
             steps[newest] = _change(pictures.get(newest - 1, pictures[newest]), pictures[newest])
-            waiting.append(frame)
+            if newest >= 0:
+                waiting.append(frame)
         if (index := newest - ahead) < 0:
             continue
         if index - first >= shortest and _is_cut(index, pictures, steps):

@@ -22,7 +22,7 @@ Row = dict[str, Any]
 def event_record(event: Event) -> Row:
     """Return an event as JSON values: the box in whole pixels, and only the extras that it has."""
     values = dict(zip(event._fields, plain_list(event), strict=True))
-    values["box"] = event.box and [round(float(number)) for number in event.box]
+    values["box"] = None if event.box is None else Box(*event.box).rounded()
     return {key: x for key, x in values.items() if x is not None or key not in _EXTRAS}
 
 
@@ -74,5 +74,5 @@ def score_rows(findings: Findings) -> Iterator[Row]:
 
 
 def _flattened(record: Row) -> Row:
-    """Give each number of the box a column."""
+    """Give each number of a record's box a column."""
     return record | dict(zip(Box._fields, record["box"] or [None] * 4, strict=True))

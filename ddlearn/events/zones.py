@@ -37,10 +37,21 @@ class Box(NamedTuple):
             )
         return box
 
+    @classmethod
+    def around(cls, boxes: Sequence["Box"]) -> Self:
+        """Return the smallest box that holds them all."""
+        left, top = min(box.x for box in boxes), min(box.y for box in boxes)
+        right, bottom = max(b.x + b.width for b in boxes), max(b.y + b.height for b in boxes)
+        return cls(left, top, right - left, bottom - top)
+
     @property
     def middle(self) -> tuple[float, float]:
         """The (x, y) of the box's middle."""
         return self.x + self.width / 2, self.y + self.height / 2
+
+    def rounded(self) -> list[int]:
+        """Return the four numbers in whole pixels."""
+        return [round(float(number)) for number in self]
 
     def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Tell which points lie in the box or on its edge."""

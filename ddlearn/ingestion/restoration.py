@@ -1,24 +1,49 @@
-"""Reading frames, and decoding them anew if the store has lost them."""
+"""Making anew what a store has lost: frames from their files, and its coordinates."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
-
-from ddlearn.clips import Clips
+from ddlearn.clips import Clips, LostFramesError
 from ddlearn.descriptors.footage import Footage
-from ddlearn.descriptors.traits import Traits
 from ddlearn.errors import DdlearnError, StoreError
-from ddlearn.ingestion.decoding import Place
+from ddlearn.ingestion.decoding import Place, lost_frames
 from ddlearn.parallel import Runner
 from ddlearn.sources import Preparation, open_entry
 from ddlearn.sources.cutting import Candidate, Recipe, cut_windows
-from ddlearn.store import LostChunkError
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-def restore_frames(clips: Clips, slot: int, runner: Runner) -> None:
+def restoring_frames(work: Callable[P, T]) -> Callable[P, T]:
+    """Make a call that meets lost frames decode them again, and then go on from what it kept."""
+
+    @functools.wraps(work)
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
+        client: Any = kwargs.get("client")
+        while True:
+            try:
+                return work(*args, **kwargs)
+            except LostFramesError as error:
+                with Runner(client) as runner:
+                    if not _restore_all(error.clips, runner):
+                        raise
+
+    return attempt
+
+
+def _restore_all(clips: Clips, runner: Runner) -> bool:
+    """Restore every item that has lost frames, and return whether there were any."""
+    lost = lost_frames(clips.store, clips.catalog, clips.slots.tolist(), runner)
+    for slot in lost:
+        _restore_frames(clips, slot, runner)
+    return bool(lost)
+
+
+def _restore_frames(clips: Clips, slot: int, runner: Runner) -> None:
     """Decode one item again from the file that it came from, if that is still at hand."""
     catalog = clips.catalog
     item, preparation = catalog.items[slot], Preparation.from_dict(catalog.preparation)
@@ -49,24 +74,3 @@ def mend_coordinates(clips: Clips, runner: Runner) -> None:
         with suppress(StoreError):  # nothing of ours needs them, and the store may be read-only
             runner.hold(store)
             store.publish(store.catalog())
-
-
-class FrameSequence(Sequence[Any]):
-    """The clips of a view as one descriptor sees them, each read when it is asked for."""
-
-    def __init__(self, clips: Clips, traits: Traits, runner: Runner) -> None:
-        self._clips, self._traits, self._runner = clips, traits, runner
-
-    def __len__(self) -> int:
-        return len(self._clips)
-
-    def __getitem__(self, index: Any) -> Any:
-        positions = np.arange(len(self))[index]
-        if positions.ndim:
-            return [self[position] for position in positions]
-        try:
-            clip = self._clips.footage(positions)
-        except LostChunkError:
-            restore_frames(self._clips, int(self._clips.slots[positions]), self._runner)
-            clip = self._clips.footage(positions)
-        return clip.seen_by(self._traits)

@@ -36,7 +36,7 @@ class Setup(Generic[S]):
 
     def fitted_on(self, clips: Clips) -> Self:
         """Return the setup with those descriptors that learn fitted on `clips`."""
-        return replace(self, descriptors=fit_descriptors(self.descriptors, clips, self.runner))
+        return replace(self, descriptors=fit_descriptors(self.descriptors, clips))
 
 
 Sides = tuple["Clips", "Clips"]

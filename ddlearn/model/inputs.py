@@ -6,6 +6,7 @@ from typing import Any
 
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError, StoreError
+from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, list_source, open_entry
 from ddlearn.sources.footage import Unreadable, footage_at
 from ddlearn.sources.pixels import CHANNEL_COUNTS
@@ -33,8 +34,20 @@ def list_inputs(inputs: Any, *, of_images: bool, notes: list[str]) -> list[Input
     return found
 
 
+def checked_inputs(inputs: Any, runner: Runner, *, of_images: bool, skip_bad: bool) -> list[Input]:
+    """List inputs and say what was passed over. A mistyped name is refused before the long work."""
+    notes: list[str] = []
+    listed = list_inputs(inputs, of_images=of_images, notes=notes)
+    for one in listed:
+        if isinstance(one, Unreadable) and not skip_bad:
+            raise InputError(one.problem)
+    for note in notes:
+        runner.say(note)
+    return listed
+
+
 def _expanded(item: Any, index: int, of_images: bool, notes: list[str]) -> Iterator[Input]:
-    if isinstance(item, Clips):
+    if isinstance(item, Clips | Entry):
         yield item
     elif not isinstance(item, str | os.PathLike):
         yield open_entry(item, name=f"array {index}")

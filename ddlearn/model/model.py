@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,17 +15,21 @@ from ddlearn.descriptors.footage import Footage
 from ddlearn.display import as_json, name_some, summary_html, summary_text
 from ddlearn.errors import InputError
 from ddlearn.evaluation.wording import readable_choices
-from ddlearn.events.merging import Event, find_events
+from ddlearn.events import Zones
 from ddlearn.methods.protocol import Predictor, Weighted, Worded
 from ddlearn.methods.registry import method_named
 from ddlearn.model import answers, saving
-from ddlearn.model.inputs import Unreadable, list_inputs
+from ddlearn.model.groups import groups_of, pool_groups
+from ddlearn.model.inputs import Unreadable, checked_inputs, list_inputs
 from ddlearn.model.novelty import NoveltyCheck
-from ddlearn.model.prediction import ClipScorer, Prediction, predictions
+from ddlearn.model.prediction import Prediction, predict
 from ddlearn.model.preprocessing import Preprocessing
-from ddlearn.model.scanning import Scan
+from ddlearn.model.scan_methods import ScanMethods
+from ddlearn.model.scanner import Scanner
+from ddlearn.model.scanning import Stride
+from ddlearn.model.scorer import ClipScorer
 from ddlearn.parallel import Runner
-from ddlearn.sources import Entry, open_entry
+from ddlearn.sources import Entry
 from ddlearn.sources.preparation import as_flags
 
 if TYPE_CHECKING:
@@ -40,7 +43,7 @@ _ITEMS_FOR_PATCHES = 200
 _NEXT_STEP = "Next: label new footage with `ddlearn predict MODEL FILE...`, or with model.predict."
 
 
-class Model:
+class Model(ScanMethods):
     """A trained classifier, which prepares new footage as its training clips were.
 
     `fit` and `load_model` return one.
@@ -93,51 +96,79 @@ class Model:
         self, inputs: Any, *, whole: bool = False, client: Client | None = None
     ) -> np.ndarray:
         """Return each class's probability, shape (n, n_classes). See `predict_table`."""
-        judge = ClipScorer(self.descriptors, self._predictor.scorer(), None)
-        found = self._predictions(inputs, judge, whole=whole, skip_bad=False, client=client)
+        scorer = ClipScorer(self.descriptors, self._predictor.scorer(), None)
+        found = self._predictions(inputs, scorer, whole, False, client)
         return np.array([v.probabilities for v in found]).reshape(len(found), len(self.classes))
 
     def predict_table(
         self,
         inputs: Any,
         *,
+        group_by: str | None = None,
+        labels: Any = None,
         whole: bool = False,
         skip_bad: bool = False,
         false_alarms: float | None = None,
         client: Client | None = None,
     ) -> pd.DataFrame:
-        """Judge files, folders, arrays or stores.
+        """Label files, folders, arrays or stores.
 
-        A video longer than the training clips is judged window by window, and gets the mean. A
-        model of compiled clips judges a video by nine clips cut in the same way.
+        A video longer than the training clips gets the mean over its windows. A model of compiled
+        clips takes the mean over nine clips cut in the same way.
 
         Parameters
         ----------
         inputs : path, array, Clips, or a list of them
             Files and arrays are prepared as in training.
+        group_by : str, optional
+            Give each group the mean of its inputs: "folder", or a column of `labels` or of a store.
+        labels : path or DataFrame, optional
+            A table with each file's group.
         whole : bool
-            Judge all of a video even if the model was trained with ``frames=N``.
+            Take all of a video even if the model was trained with ``frames=N``.
         skip_bad : bool
             Report an input that cannot be read, and go on. ``attrs["skipped"]`` lists them.
         false_alarms : float, optional
             The share of ordinary footage to flag as unknown. By default as in `fit`.
         client : distributed.Client, optional
-            Its workers judge the files and stores that they can see. Others are judged here.
+            Its workers read the files and stores that they can see. Others are read here.
 
         Returns
         -------
         DataFrame
-            "file", "label", "confidence", "unknown", and "p_<label>" for each class. Only those
-            of DL-PEGASOS's `best` and `pretrained` are calibrated probabilities.
+            "file", "label", "confidence", "unknown", and "p_<label>" for each class. Groups have
+            "group" in the place of "file", and their number of "files".
         """
-        import pandas as pd
-
-        judge = self._judge(false_alarms)
-        found = self._predictions(inputs, judge, whole=whole, skip_bad=skip_bad, client=client)
-        rows = [answers.row(v, self.classes) for v in found if not v.problem]
-        table = pd.DataFrame(rows, columns=answers.columns(self.classes))
-        table.attrs["skipped"] = {v.id: v.problem for v in found if v.problem}
+        scorer = self._scorer(false_alarms)
+        found = self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels)
+        of_group = bool(group_by) or labels is not None
+        table = answers.prediction_table(found, self.classes, of_group=of_group)
+        table.attrs["skipped"] = {one.id: one.problem for one in found if one.problem}
         return table
+
+    def predict_records(
+        self,
+        inputs: Any,
+        *,
+        neighbors: int = 0,
+        group_by: str | None = None,
+        labels: Any = None,
+        whole: bool = False,
+        skip_bad: bool = False,
+        false_alarms: float | None = None,
+        client: Client | None = None,
+    ) -> list[answers.Record]:
+        """Return what ``predict --json`` prints, with so many `neighbors`. See `predict_table`."""
+        if (of_group := bool(group_by) or labels is not None) and neighbors:
+            raise InputError("A group has no neighbours. Leave out --neighbors or --group-by.")
+        scorer, records = self._scorer(false_alarms), []
+        for one in self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels):
+            if not one.problem:
+                records.append(answers.prediction_record(one, self.classes, of_group=of_group))
+                if neighbors:
+                    nearest = self._neighbors(self._opening(one), neighbors)
+                    records[-1]["neighbors"] = nearest.to_dict("records")
+        return records
 
     def neighbors(self, item: Any, *, n: int = 5) -> pd.DataFrame:
         """Return the training items most like a file or array, under the learned weights.
@@ -149,95 +180,6 @@ class Model:
             as "share_<name>". The search is exact. Of a long video, the opening is compared.
         """
         return self._neighbors(next(self._openings([item])), n)
-
-    def scan(
-        self,
-        video: Any,
-        *,
-        stride: Any = None,
-        false_alarms: float | None = None,
-        client: Client | None = None,
-    ) -> xr.Dataset:
-        """Slide a window the size of a training clip over a larger or longer video.
-
-        The video is streamed and prepared as in training, less the crop and the limit on frames.
-        A model of mixed footage looks at whole frames, and slides only in time.
-
-        Parameters
-        ----------
-        video : file or array
-        stride : int, (int, int, int) or "TxHxW", optional
-            The step in frames, rows and columns. By default the window's size.
-        false_alarms, client
-            As for `predict_table`.
-
-        Returns
-        -------
-        Dataset
-            "label", "confidence" and "unknown" over (time, y, x), and "probability" over
-            (time, y, x, class). Coordinates are each window's first frame, row and column in the
-            prepared video; "seconds" is its start in the file.
-        """
-        scan = Scan.of(
-            open_entry(video),
-            self._preprocessing,
-            stride,
-            slides=not self._preprocessing.whole_frames,
-        )
-        with Runner(client) as runner:
-            layers = list(scan.layers(self._judge(false_alarms), runner))
-        return scan.to_dataset(layers, self.classes)
-
-    def events(
-        self,
-        video: Any,
-        *,
-        threshold: float = 0.5,
-        shortest: float = 0.0,
-        stride: Any = None,
-        false_alarms: float | None = None,
-        client: Client | None = None,
-    ) -> pd.DataFrame:
-        """Find what happens when in a long video. It is streamed, so its length costs no memory.
-
-        Each window is prepared as for `predict`. A model of compiled clips slides over the frame
-        too, and takes the mean.
-
-        Parameters
-        ----------
-        video : file or array
-        threshold : float
-            The least confidence of an event.
-        shortest : float
-            The least length of an event, in seconds.
-        stride, false_alarms, client
-            As for `scan`, but by default windows overlap by half in time.
-
-        Returns
-        -------
-        DataFrame
-            "label", "start", "end", "confidence" and "unknown". Times are in seconds, or in
-            frames for an array.
-        """
-        import pandas as pd
-
-        scan = Scan.of(
-            open_entry(video),
-            self._preprocessing,
-            stride,
-            slides=bool(self._preprocessing.recipe),
-            for_events=True,
-        )
-        with Runner(client) as runner:
-            windows = (layer.window() for layer in scan.layers(self._judge(false_alarms), runner))
-            found = list(find_events(windows, self.classes, threshold=threshold, shortest=shortest))
-        return pd.DataFrame(found, columns=list(Event._fields))
-
-    def plot_events(self, events: pd.DataFrame) -> Figure:
-        """Draw what `events` returned on a timeline."""
-        from ddlearn.viz.timeline import plot_timeline
-
-        return plot_timeline(events.to_dict("records"), self.classes)
 
     def plot_energy(self) -> Figure:
         """Draw the joint learner's energy by round."""
@@ -304,7 +246,7 @@ class Model:
             raise InputError(f"Only a model of the method joint has {what}.")
         return self._predictor
 
-    def _judge(self, false_alarms: float | None) -> ClipScorer:
+    def _scorer(self, false_alarms: float | None) -> ClipScorer:
         novelty = self._novelty
         if false_alarms is not None:
             if novelty is None:
@@ -313,27 +255,30 @@ class Model:
         extra = novelty.extra if novelty else []
         return ClipScorer([*self.descriptors, *extra], self._predictor.scorer(), novelty)
 
+    def _scanner(
+        self, zones: Zones, stride: Stride, false_alarms: float | None, *, for_events: bool = True
+    ) -> Scanner:
+        return Scanner(self._scorer(false_alarms), self._preprocessing, zones, stride, for_events)
+
     def _predictions(
-        self, inputs: Any, judge: ClipScorer, *, whole: bool, skip_bad: bool, client: Client | None
+        self,
+        inputs: Any,
+        scorer: ClipScorer,
+        whole: bool,
+        skip_bad: bool,
+        client: Client | None,
+        group_by: str | None = None,
+        labels: Any = None,
     ) -> list[Prediction]:
-        notes: list[str] = []
-        listed = list_inputs(inputs, of_images=self._preprocessing.shape[0] == 1, notes=notes)
-        if not skip_bad:  # a mistyped name is refused before the long work
-            listed = [one for one in listed if isinstance(one, Unreadable)] or listed
-        found, concerned = [], defaultdict(list)
+        prepared = self._preprocessing
         with Runner(client) as runner:
-            for prediction in predictions(listed, judge, self._preprocessing, runner, whole=whole):
-                if prediction.problem and not skip_bad:
-                    raise InputError(prediction.problem)
-                if prediction.problem:
-                    runner.say(f"Skipped {prediction.problem}")
-                for note in prediction.notes:
-                    concerned[note].append(prediction.id)
-                found.append(prediction)
-            notes += [f"Warning: {name_some(ids, limit=3)}: {x}" for x, ids in concerned.items()]
-            for note in notes:
-                runner.say(note)
-        return found
+            listed = checked_inputs(
+                inputs, runner, of_images=prepared.shape[0] == 1, skip_bad=skip_bad
+            )
+            is_grouped = group_by or labels is not None
+            groups = groups_of(listed, group_by or "group", labels, runner) if is_grouped else None
+            found = predict(listed, scorer, prepared, runner, whole=whole, skip_bad=skip_bad)
+        return found if groups is None else pool_groups(found, groups)
 
     def _openings(self, inputs: Any) -> Iterator[Footage]:
         """Yield the first clip of each input."""

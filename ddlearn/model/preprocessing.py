@@ -18,9 +18,9 @@ from ddlearn.sources import Entry, Preparation
 from ddlearn.sources.cutting import Recipe, cut_windows, score_video
 from ddlearn.sources.entry import Frame
 
-# A model of cut clips judges a whole video by this many clips, cut as its own were.
+# A model of cut clips predicts a whole video from this many clips, cut as its own were.
 _CLIPS_PER_VIDEO = 9
-# A video up to this much longer than any in training is still judged in one piece.
+# A video up to this much longer than any in training is still taken in one piece.
 _LEEWAY = 1.25
 
 
@@ -35,7 +35,7 @@ class Preprocessing:
     seconds : float, optional
         Its duration, if windows are to last that long whatever the frame rate.
     longest : int, optional
-        The most frames to judge in one piece. By default as many as a clip may have.
+        The most frames to take in one piece. By default as many as a clip may have.
     any_size : bool
         Whether frames of other sizes are taken.
     whole_frames : bool
@@ -125,8 +125,8 @@ class Preprocessing:
             with suppress(InputError):  # these frames are only counted
                 if next(itertools.islice(frames, limit, None), None):
                     notes.append(
-                        f"only the first {limit} frames were judged, as in training, and most of "
-                        "the video was left out; --whole (whole=True) judges all of it"
+                        f"only the first {limit} frames were used, as in training, and most of "
+                        "the video was left out; --whole (whole=True) takes all of it"
                     )
             yield _joined(opening)
         elif (following := next(frames, None)) is None:
@@ -142,21 +142,31 @@ class Preprocessing:
         if self.longest is None or len(clip.frames) <= self.longest:
             yield clip
             return
-        parts = (itertools.repeat(None) if x is None else x for x in (clip.times, clip.colour))
         length = self.window_length(fps)
-        yield from (one for _, one in windows(map(Frame, clip.frames, *parts), length, length))
+        yield from (window for _, window in windows(frames_of(clip), length, length))
+
+    def takes_whole(self, clips: Clips) -> np.ndarray:
+        """Tell which stored clips `clips_of_stored` would yield just as they are, shape (n,)."""
+        has_times = np.array([bool(item.fps) or item.has_times for item in clips.items])
+        is_timed_alike = self.fps is None or has_times == bool(self.fps)
+        return (clips.lengths <= (self.longest or np.inf)) & is_timed_alike
 
     def window_length(self, rate: float | None) -> int:
         """Return how many frames of a source at this rate make a clip like those in training."""
         rate = self.preparation.rate_after(rate)
         return max(round(self.seconds * rate), 2) if self.seconds and rate else self.shape[0]
 
-    def is_like(self, clips: Clips) -> bool:
-        """Tell whether a store's frames were prepared as the training clips were."""
+    def warning_for(self, clips: Clips) -> str | None:
+        """Return what to say if a store's frames were not prepared as the training clips were."""
         ours, theirs = self.preparation, Preparation.from_dict(clips.catalog.preparation)
         if self.any_size:
             ours, theirs = replace(ours, working_side=None), replace(theirs, working_side=None)
-        return ours == theirs and bool(self.recipe) == bool(clips.catalog.recipe)
+        if ours == theirs and bool(self.recipe) == bool(clips.catalog.recipe):
+            return None
+        return (
+            f"Warning: {clips.url} was not prepared as the model's training clips were, and its "
+            "frames are taken as they are. To have them prepared alike, give the files."
+        )
 
     def check_size(self, size: Sequence[int], name: str) -> None:
         """Raise unless the model takes frames of this (height, width)."""
@@ -190,19 +200,28 @@ def typical_rate(clips: Clips) -> float | None:
     return float(np.median(rates)) if len(rates) == len(clips) else None if rates else 0.0
 
 
-def windows(frames: Iterable[Frame], length: int, step: int) -> Iterator[tuple[int, Footage]]:
+def windows(
+    frames: Iterable[Frame], length: int, step: int, *, age: int = 0
+) -> Iterator[tuple[int, Footage]]:
     """Yield each `step`-th run of `length` frames with its first index, and one flush with the end.
 
-    Of fewer frames, the one window is short.
+    Of fewer frames, the one window is short. If `age` frames went before these, the steps count
+    from there, and windows that would start among them are left out.
     """
     recent: deque[Frame] = deque(maxlen=length)
     start = -1
     for start, frame in zip(itertools.count(1 - length), frames):
         recent.append(frame)
-        if start >= 0 and start % step == 0:
+        if start >= 0 and (start + age) % step == 0:
             yield start, _joined(recent)
-    if start < 0 or start % step:
+    if (start + age) % step if start >= 0 else not age:
         yield max(start, 0), _joined(recent)
+
+
+def frames_of(clip: Footage) -> Iterator[Frame]:
+    """Yield a clip's frames one at a time."""
+    parts = (itertools.repeat(None) if x is None else x for x in (clip.times, clip.colour))
+    return map(Frame, clip.frames, *parts)
 
 
 def _joined(frames: Sequence[Frame]) -> Footage:

@@ -1,9 +1,8 @@
-"""Sliding a model's window over a video. The driver decodes it, and workers judge the windows."""
+"""Sliding a model's window over one video."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,169 +10,160 @@ from ddlearn.checks import whole_numbers
 from ddlearn.descriptors.footage import Footage
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
-from ddlearn.events.merging import Window
+from ddlearn.events import Zones
+from ddlearn.events.merging import ScoredWindows
 from ddlearn.events.shots import shots
-from ddlearn.model.prediction import ClipScorer
+from ddlearn.model.places import Geometry, Places
 from ddlearn.model.preprocessing import Preprocessing, windows
-from ddlearn.parallel import Runner
-from ddlearn.parallel.threads import count_cores
-from ddlearn.sources import Entry
+from ddlearn.model.scorer import ClipScorer
+from ddlearn.sources import Frame
 
-if TYPE_CHECKING:
-    import xarray as xr
+Stride = int | str | tuple[int, int, int] | None
 
-_PLACES_AT_ONCE = 16
-_MOST_DECODERS = 16  # FFmpeg advises no more
+_STRIDE_FORM = "N or TxHxW (frames, rows, columns)"
 
 
-class Layer(NamedTuple):
-    """The windows that share one stretch of time.
-
-    Attributes
-    ----------
-    first : int
-        The index of its first frame in the prepared video.
-    start, end : float
-        In seconds, or in frames if the video has no times.
-    tops, lefts : list of int
-    rows : ndarray, shape (tops, lefts, n_classes + 1)
-        As from `ClipScorer`.
-    """
+class Slab(NamedTuple):
+    """All of the frame for the length of one window. The fields are those of `ScoredWindows`."""
 
     first: int
     start: float
     end: float
-    tops: list[int]
-    lefts: list[int]
-    rows: np.ndarray
-
-    def window(self) -> Window:
-        """Return the mean over the places."""
-        mean = self.rows.mean(axis=(0, 1))
-        return Window(self.start, self.end, mean[:-1], bool(mean[-1] > 0.5))
+    clip: Footage
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scan:
-    """The window and its steps, each (time, height, width), for one video."""
+    """How one video is cut into windows. It holds no frames, so they may come from anywhere.
 
-    entry: Entry
+    Frames prepared by ``places.preparation`` go to `slabs`, each slab to `score`, and the result
+    to an `EventMerger`.
+
+    Attributes
+    ----------
+    name : str
+    rate : float, optional
+        Prepared frames a second.
+    window, steps : tuple of int
+        Each (time, height, width), in prepared frames and pixels.
+    shortest_shot : int, optional
+        If given, windows span no cut, and shots have at least this many frames.
+    notes : tuple of str
+        What the user should know of the plan.
+    """
+
+    name: str
     preprocessing: Preprocessing
+    places: Places
     rate: float | None
     window: tuple[int, ...]
     steps: tuple[int, ...]
-    slides: bool
-    heeds_cuts: bool
+    shortest_shot: int | None
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(
+    def plan(
         cls,
-        entry: Entry,
+        scorer: ClipScorer,
         preprocessing: Preprocessing,
-        stride: Any,
+        geometry: Geometry,
+        rate: float | None,
         *,
-        slides: bool,
-        for_events: bool = False,
-    ) -> "Scan":
-        """Plan a scan. Unless it `slides` over the frame, frames are prepared as for `predict`.
+        zones: Zones,
+        stride: Stride = None,
+        for_events: bool = True,
+    ) -> Self:
+        """Plan the scan of a video with `rate` frames a second.
 
         Windows `for_events` span no cut and, without a `stride`, overlap by half.
         """
-        rate = entry.frame_rate()
-        window = (preprocessing.window_length(rate), *preprocessing.shape[1:])
-        form = "N or TxHxW (frames, rows, columns)"
-        usual = (max(window[0] // (2 if for_events else 1), 1), *window[1:])
-        steps = usual if stride is None else whole_numbers("stride", stride, count=3, form=form)
-        prepared_rate = preprocessing.preparation.rate_after(rate)
+        zones.check(geometry.displayed, geometry.name)
+        geometry = replace(geometry, preparation=replace(geometry.preparation, frames=None))
+        length = preprocessing.window_length(rate)
+        window = (length, *preprocessing.shape[1:])
+        steps = (max(length // (2 if for_events else 1), 1), *window[1:])
+        is_spatial = False
+        if stride is not None:
+            steps = whole_numbers("stride", stride, count=3, form=_STRIDE_FORM)
+            is_spatial = np.size(stride) > 1 or not str(stride).strip("[( ,)]").isdigit()
+        # Events keep to the crop or the whole frame, unless the user asks about places.
+        keeps_frame = for_events and not (preprocessing.recipe or zones or is_spatial)
+        places, slides = _choose_places(preprocessing, geometry, steps[1:], zones, keeps_frame)
+        notes = [
+            "the model's window is the whole frame, so the stride's rows and columns are not "
+            "used. To look at part of the frame, give --zone; to slide, train on clips from compile"
+        ] * (is_spatial and not slides)
+        # Features have the same meaning for clips of any length, so a short shot can be scored.
+        any_length = all(traits_of(descriptor).has_features for descriptor in scorer.descriptors)
+        shortest_shot = (-(-length // 2) if any_length else length) if for_events else None
+        rate = geometry.preparation.rate_after(rate)
         return cls(
-            entry, preprocessing, prepared_rate, window, steps, slides, heeds_cuts=for_events
+            geometry.name, preprocessing, places, rate, window, steps, shortest_shot, tuple(notes)
         )
 
-    def layers(self, judge: ClipScorer, runner: Runner) -> Iterator[Layer]:
-        """Judge the video from start to end, holding a few windows at a time."""
-        if runner.client:
-            judge.prepare_to_travel()
-        notes: list[str] = []
-        task = partial(_judge_layer, judge, self.entry.id, self.window[1:] if self.slides else None)
-        yield from runner.stream("scan", task, self._slabs(judge, notes), unit="windows")
-        for note in notes:
-            runner.say(f"{self.entry.id}: {note}")
+    def slabs(self, frames: Iterable[Frame]) -> Iterator[Slab]:
+        """Cut prepared frames into slabs, reading only a few frames beyond each."""
+        return (slab for _, slab in self.slabs_by_shot(frames))
 
-    def to_dataset(self, layers: list[Layer], classes: np.ndarray) -> "xr.Dataset":
-        """Gather the layers into what `Model.scan` returns."""
-        import xarray as xr
+    def slabs_by_shot(
+        self, frames: Iterable[Frame], *, lead_in: int = 0, age: int = 0
+    ) -> Iterator[tuple[int, Slab]]:
+        """Yield each slab with the index at which its shot starts. `shots` has the arguments."""
+        frames = map(self.places.blanked, frames)
+        divided: Iterable[tuple[int, Iterable[Frame]]] = [(-age, frames)]
+        if self.shortest_shot:
+            divided = shots(frames, self.shortest_shot, lead_in=lead_in, age=age)
+        for shot_start, shot in divided:
+            for first, clip in windows(
+                shot, self.window[0], self.steps[0], age=max(-shot_start, 0)
+            ):
+                yield shot_start, self._slab(max(shot_start, 0) + first, clip)
 
-        rows, axes = np.array([layer.rows for layer in layers]), ("time", "y", "x")
-        probability = rows[..., :-1]
-        coords: dict[str, Any] = {
-            "time": [layer.first for layer in layers],
-            "y": layers[0].tops,
-            "x": layers[0].lefts,
-            "class": classes,
-        }
-        if self.rate:
-            coords["seconds"] = ("time", [layer.start for layer in layers])
-        variables = {
-            "label": (axes, classes[probability.argmax(axis=-1)]),
-            "confidence": (axes, probability.max(axis=-1)),
-            "probability": ((*axes, "class"), probability),
-            "unknown": (axes, rows[..., -1] > 0),
-        }
-        return xr.Dataset(variables, coords, attrs={"window": self.window, "stride": self.steps})
-
-    def _slabs(self, judge: ClipScorer, notes: list[str]) -> Iterator[tuple[Layer, Footage]]:
-        crop = None if self.slides else self.preprocessing.preparation.crop
-        preparation = replace(self.preprocessing.preparation, frames=None, crop=crop)
-        # Spare threads decode ahead while this one shrinks frames, so no core waits.
-        threads = min(2 * count_cores(), _MOST_DECODERS)
-        frames = self.entry.timed(preparation, threads=threads, notes=notes)
-        # Features have the same meaning for clips of any length, so a short shot can be judged.
-        any_length = all(traits_of(descriptor).has_features for descriptor in judge.descriptors)
-        shortest = -(-self.window[0] // 2) if any_length and self.heeds_cuts else self.window[0]
-        slabs = (
-            (offset + first, slab)
-            for offset, shot in (shots(frames, shortest) if self.heeds_cuts else [(0, frames)])
-            for first, slab in windows(shot, self.window[0], self.steps[0])
+    def score(self, scorer: ClipScorer, slab: Slab) -> ScoredWindows:
+        """Score the window at each place."""
+        height, width = self.places.size
+        clips = (
+            slab.clip.cropped(np.s_[:, top : top + height, left : left + width])
+            for top, left in self.places.corners
         )
-        for first, slab in slabs:
-            length, *size = slab.frames.shape
-            if length < shortest and self.preprocessing.seconds is None:
-                raise InputError(
-                    f"{self.entry.id}: has {length} frames once prepared, and the model's window "
-                    f"has {self.window[0]}. Use predict."
-                )
-            start, end = first, first + length
-            if slab.times is not None and self.rate:
-                start, end = slab.times[0], slab.times[-1] + 1 / self.rate
-            layer = Layer(first, float(start), float(end), *self._corners(size), np.empty(0))
-            yield layer, self.preprocessing.timed_alike(slab)
+        scores = np.concatenate(list(scorer.score(clips, self.name)))
+        return ScoredWindows(*slab[:3], scores["probabilities"], scores["unknown"])
 
-    def _corners(self, size: list[int]) -> tuple[list[int], list[int]]:
-        if not self.slides:
-            self.preprocessing.check_size(size, self.entry.id)
-            return [0], [0]
-        room = np.subtract(size, self.window[1:]).tolist()
-        if min(room) < 0 and not self.preprocessing.any_size:
+    def _slab(self, first: int, clip: Footage) -> Slab:
+        length = len(clip.frames)
+        if length < (self.shortest_shot or self.window[0]) and self.preprocessing.seconds is None:
             raise InputError(
-                "{}: its frames are {} × {} once prepared, smaller than the model's window of "
-                "{} × {}. Give a larger video.".format(self.entry.id, *size, *self.window[1:])
+                f"{self.name}: has {length} frames once prepared, and the model's window has "
+                f"{self.window[0]}. Use predict."
             )
-        return _offsets(max(room[0], 0), self.steps[1]), _offsets(max(room[1], 0), self.steps[2])
+        start, end = first, first + length
+        if clip.times is not None and self.rate:
+            start, end = clip.times[0], clip.times[-1] + 1 / self.rate
+        return Slab(first, float(start), float(end), self.preprocessing.timed_alike(clip))
 
 
-def _judge_layer(
-    judge: ClipScorer, name: str, size: tuple[int, ...] | None, job: tuple[Layer, Footage]
-) -> Layer:
-    layer, slab = job
-    height, width = size or slab.frames.shape[1:]
-    boxes = [np.s_[:, y : y + height, x : x + width] for y in layer.tops for x in layer.lefts]
-    rows = [
-        judge.rows([slab.cropped(box) for box in boxes[at : at + _PLACES_AT_ONCE]], name)
-        for at in range(0, len(boxes), _PLACES_AT_ONCE)
-    ]
-    return layer._replace(rows=np.vstack(rows).reshape(len(layer.tops), len(layer.lefts), -1))
-
-
-def _offsets(last: int, step: int) -> list[int]:
-    """Step from 0, and end flush with the edge."""
-    return sorted({*range(0, last, step), last})
+def _choose_places(
+    preprocessing: Preprocessing,
+    geometry: Geometry,
+    steps: tuple[int, ...],
+    zones: Zones,
+    keeps_frame: bool,
+) -> tuple[Places, bool]:
+    """Return the places, and whether the window has room to slide."""
+    _, height, width = preprocessing.shape
+    any_size, room = preprocessing.any_size, np.subtract(geometry.resized, (height, width))
+    takes_frame = keeps_frame and (any_size or geometry.preparation.crop)
+    if (preprocessing.whole_frames and not preprocessing.recipe) or takes_frame:
+        has_room = False
+    elif room.min() < 0 and not any_size:
+        raise InputError(
+            "{}: its frames are {} × {} once prepared, smaller than the model's window of "
+            "{} × {}. Give a larger video.".format(geometry.name, *geometry.resized, height, width)
+        )
+    elif (has_room := bool(room.max() > 0)) or not zones:
+        return Places.sliding(geometry, (height, width), steps, zones), has_room
+    if zones:
+        return Places.zoomed(geometry, zones, None if any_size else (height, width)), has_room
+    places = Places.whole(geometry)
+    preprocessing.check_size(places.size, geometry.name)
+    return places, has_room

@@ -107,7 +107,12 @@ class Entry:
         return (frame.grey for frame in self.timed(preparation))
 
     def timed(
-        self, preparation: Preparation, *, threads: int = 1, notes: list[str] | None = None
+        self,
+        preparation: Preparation,
+        *,
+        threads: int = 1,
+        notes: list[str] | None = None,
+        origin: float | None = None,
     ) -> Iterator[Frame]:
         """Yield prepared frames with their times, holding one at a time.
 
@@ -118,8 +123,12 @@ class Entry:
             Threads for a video's decoder. Many files are read faster with one each.
         notes : list of str, optional
             Receives what `Clip.notes` would hold.
+        origin : float, optional
+            The time of the whole file's first prepared frame. With it, a segment has the frames
+            and times that it has within the whole, and is not prepared as a clip of its own.
         """
-        reading = Reading(preparation, threads=threads, notes=[] if notes is None else notes)
+        notes = [] if notes is None else notes
+        reading = Reading(preparation, threads=threads, notes=notes, origin=origin)
         with naming(self.path or self.id):
             yield from self._prepared(reading)
 
@@ -158,7 +167,7 @@ class Entry:
         pictures = self.reader.pictures(reading)
         if (reading.start, end) != (0, math.inf):
             pictures = timing.within(pictures, end, reading)
-        return timing.select(pictures, reading.preparation)
+        return timing.select(pictures, reading.preparation, reading.origin)
 
     def _prepared(self, reading: Reading) -> Iterator[Frame]:
         preparation = reading.preparation

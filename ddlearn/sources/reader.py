@@ -55,6 +55,7 @@ class Reading:
     promised: int = 0  # the number of frames, where the header gives one that can be trusted
     incidents: list[tuple[float, str]] = field(default_factory=list)  # see report
     is_clip: bool = False  # a clip's times are evened out by counting its frames; see Clock
+    origin: float | None = None  # see Entry.timed
 
     def note(self, text: str) -> None:
         """Say, once, what was dropped, rescaled or guessed."""

@@ -13,11 +13,14 @@ _TIME_TOLERANCE = 1e-3  # many containers, and people, round times to millisecon
 
 
 def select(
-    pictures: Iterable[Picture], preparation: Preparation
+    pictures: Iterable[Picture], preparation: Preparation, origin: float | None = None
 ) -> Iterator[tuple[Picture, float | None]]:
-    """Apply the steps in time (skip, resample, stop), and give each picture its new time."""
-    later = itertools.islice(pictures, preparation.skip_frames, None)
-    return itertools.islice(_resampled(later, preparation.fps), preparation.frames)
+    """Apply the steps in time (skip, resample, stop), and give each picture its new time.
+
+    With an ``origin``, the pictures continue a video whose first chosen frame had that time.
+    """
+    later = itertools.islice(pictures, preparation.skip_frames if origin is None else 0, None)
+    return itertools.islice(_resampled(later, preparation.fps, origin), preparation.frames)
 
 
 def length_after(preparation: Preparation, length: int, rate: float | None) -> int:
@@ -53,16 +56,17 @@ def within(pictures: Iterable[Picture], end: float, reading: Reading) -> Iterato
 
 
 def _resampled(
-    pictures: Iterator[Picture], fps: float | None
+    pictures: Iterator[Picture], fps: float | None, origin: float | None
 ) -> Iterator[tuple[Picture, float | None]]:
-    """Yield the picture on show at each tick of a clock that starts with the first."""
+    """Yield the picture on show at each tick of a clock from ``origin``, or from the first."""
     shown = next(pictures, None)
     if shown is None:
         return
     if fps is None or shown.time is None:
         yield from ((picture, picture.time) for picture in itertools.chain([shown], pictures))
         return
-    start, tick = shown.time, 0
+    start = shown.time if origin is None else origin
+    tick = _ticks_before(shown.time - start, fps)
     while shown:
         following = next(pictures, None)
         until = (following.time or 0) if following else (shown.time or 0) + shown.duration

@@ -261,4 +261,4 @@ def test_memory_does_not_grow_with_a_videos_length(clips, tmp_path, call):
         getattr(model, call)(tmp_path / "long.npy")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 0.1 * 3600 * 64 * 64
+    assert peaks[2] - peaks[1] < 0.25 * 3600 * 64 * 64

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -232,11 +230,42 @@ def test_a_model_of_cut_clips_judges_whole_videos_and_cut_clips(tmp_path):
     assert model.neighbors(clips.read(5), n=1)["id"].item() == clips.ids[5]
 
 
-def test_predicting_with_the_default_loads_no_heavy_library(tmp_path):
-    frames, labels = ddlearn.generated.clips(per_class=2, shape=(8, 16, 16))
-    ddlearn.fit(ddlearn.ingest(frames, tmp_path / "s.zarr", labels=labels)).save(tmp_path / "m")
-    np.save(tmp_path / "new.npy", frames[0])
-    command = [sys.executable, "-X", "importtime", "-m", "ddlearn", "predict", "m", "new.npy"]
-    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in said.splitlines()}
-    assert loaded & {"cv2", "dask", "numba", "pandas", "scipy", "sklearn"} == {"cv2"}
+@pytest.mark.parametrize("settings", [{}, {"classifier": "knn"}])
+def test_evaluate_and_predict_agree_on_clips_longer_than_in_training(tmp_path, settings):
+    frames, labels = toy_clips(12)
+    # Most windows of these are dark, and their mean brightness is grey.
+    long = [np.concatenate([frames[n], frames[n + 3], frames[2]]) for n in (0, 3)]
+    clips = ddlearn.ingest([*frames, *long], tmp_path / "s.zarr", labels=[*labels, "dark", "dark"])
+    options, (train, test) = (
+        {"descriptors": [Rows()], "settings": settings},
+        np.split(np.arange(14), [9]),
+    )
+    (trial,) = ddlearn.evaluate(clips, splits=[(train, test)], **options).trials
+    model = ddlearn.fit(clips[train], **options)
+    assert trial.predicted.tolist() == model.predict(clips[test]).tolist()
+    assert trial.accuracy == 1
+    np.testing.assert_allclose(trial.probabilities, model.predict_proba(clips[test]), atol=1e-5)
+
+
+def test_a_group_gets_the_mean_of_its_files(tmp_path, toy_store, model, capsys):
+    files = model.predict_table(tmp_path / "clips")
+    folders = model.predict_table(tmp_path / "clips", group_by="folder")
+    assert folders.values[:, [0, 1, 4]].tolist() == [
+        [str(tmp_path / "clips" / label), label, 10] for label in model.classes
+    ]
+    table = tmp_path / "patients.csv"
+    table.write_text("file,Ward\ndark/0.npy,east\n3.npy,east\nlight/2.npy,east\n1.npy,west\n")
+    chosen = [tmp_path / "clips" / id_ for id_ in toy_store.ids if int(id_[:-4].split("/")[1]) < 5]
+    east, west, lone = model.predict_records(chosen, group_by="ward", labels=table)
+    assert [(one["group"], one["label"], one["files"]) for one in (east, west, lone)] == [
+        ("east", "dark", 3),
+        ("west", "grey", 1),
+        (str(chosen[3]), "grey", 1),
+    ]
+    members = files[files["file"].str.contains(r"\b[023]\.npy")]
+    assert east["confidence"] == pytest.approx(members["p_dark"].mean())
+    assert "stand alone" in capsys.readouterr().err
+    store = ddlearn.ingest(chosen, tmp_path / "g.zarr", groups=[*"aabba"])
+    assert model.predict_table(store, group_by="group")["files"].tolist() == [3, 2]
+    with pytest.raises(InputError, match="No input has a 'ward'"):
+        model.predict_table(chosen, group_by="ward")

@@ -53,10 +53,13 @@ class Clock:
         self._count = 0
         self._last: float | None = None
 
-    def skip(self, origin: float) -> None:
-        """Expect the next frame from any later point of the file."""
+    def skip(self, origin: float, *, keeps_beat: bool = False) -> None:
+        """Expect the next frame from any later point of the file.
+
+        With ``keeps_beat``, frames are counted on from the beat nearest to that frame.
+        """
         self.origin, self._last = origin, None
-        if self._counts_frames:
+        if self._counts_frames and not keeps_beat:
             self._slack = 0
 
     def tell(self, stamp: float | None, duration: float) -> tuple[float, float]:
@@ -66,6 +69,8 @@ class Clock:
         if stamp is not None and self.origin is None:
             self.origin = stamp - expected
         time = expected if stamp is None or self.origin is None else stamp - self.origin
+        if last is None:
+            self._count = round(time * self.rate)
         leeway = max(self._slack, 2) * step
         if last is not None and not -leeway < time - last < self._longest_pause:
             self.restarts += 1

@@ -158,7 +158,7 @@ class Decoding:
         if frame is None or stamp is None or not 0 <= stamp - origin <= start:
             return False
         self.frames = itertools.chain([frame], frames)
-        self.clock.skip(origin)
+        self.clock.skip(origin, keeps_beat=self.reading.origin is not None)
         return True
 
     def _survey(self, landmarks: Landmarks, origin: float, until: float) -> bool:
