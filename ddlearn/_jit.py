@@ -1,8 +1,9 @@
 """The one place for Numba's options, and for how compiled kernels are kept.
 
-Numba's own cache looks at one source file, does not know our vector width, and lists its entries
-in an index that two processes can garble. Here an entry is one file, named by a digest of all that
-decides its code.
+``cache=True`` will not do. It looks at one source file, so after an upgrade that changes only a
+shared helper it runs the old code, and it loads the whole compiler even for a cached kernel, which
+nearly doubles a short job (``benchmarks/plumbing.py``). Here an entry is one file, named by a
+digest of all that decides its code.
 """
 
 import functools
@@ -10,7 +11,6 @@ import hashlib
 import pickle
 import re
 import sys
-import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +22,8 @@ import numba.core.runtime._nrt_python as runtime
 import numpy as np
 from llvmlite.binding import add_symbol, address_of_symbol
 from numba.core import caching, codegen, serialize
+
+from ddlearn._atomic import atomic_path
 
 #: The width of a vector. It sets the speed and changes no result.
 VECTOR_BYTES = 64 if "+avx512bw" in codegen.get_host_cpu_features() else 32
@@ -74,14 +76,9 @@ class _KernelCache(caching.FunctionCache):
             if value.is_declaration and not value.name.startswith("llvm.")
         ]
         body = pickle.dumps((symbols, serialize.dumps(self._impl.reduce(data))))
-        path = self._path(sig, data.codegen)
-        partial = path.with_suffix(f".{uuid.uuid4().hex}")
-        with suppress(OSError):  # a full disk costs only another compilation
-            try:
-                partial.write_bytes(hashlib.sha256(body).digest() + body)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+        # A full disk costs only another compilation.
+        with suppress(OSError), atomic_path(self._path(sig, data.codegen)) as partial:
+            partial.write_bytes(hashlib.sha256(body).digest() + body)
 
     def _path(self, sig: Any, generator: Any) -> Path:
         tools = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)

@@ -12,7 +12,8 @@ _DEFAULTS = {"progress": None, "tile-size": None, "worker-wait": None, "matrix-m
 
 def setting(name: str) -> Any:
     """Return ``ddlearn.<name>`` from Dask's configuration."""
-    # Importing Dask takes longer than a short job, so do it only if there is something to find.
+    # Reading its configuration imports all of Dask, which `predict` must start without. So do
+    # that only if there is something to find.
     in_environment = any(variable.startswith("DASK_") for variable in os.environ)
     if not ("dask" in sys.modules or in_environment or _in_a_file()):
         return _DEFAULTS[name]

@@ -1,6 +1,8 @@
 """Pickling that takes a user's own code along, since workers lack the files or have older ones.
 
 The code goes as it is in memory, so the workers run just what the descriptor's key stands for.
+cloudpickle does the pickling. What is added here, released descriptors rely on: their modules
+travel without being registered, also those that a function imports only when it runs.
 """
 
 import dis

@@ -1,13 +1,10 @@
 """Running a stage on the cores of this machine."""
 
 import functools
-import math
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -47,20 +44,9 @@ class ThreadPool:
 @functools.cache
 def count_cores() -> int:
     """Return how many cores this process may use, under its affinity and its container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([count or 1, *_quotas(Path("/sys/fs/cgroup"), Path("/proc/self/cgroup"))])
+    from joblib import cpu_count
 
-
-def _quotas(groups: Path, membership: Path) -> Iterator[int]:
-    places = [[groups / "cpu/cpu.cfs_quota_us", groups / "cpu/cpu.cfs_period_us"]]  # version 1
-    with suppress(OSError):
-        own = membership.read_text().strip().rpartition(":")[2]
-        places.append([groups / own.lstrip("/") / "cpu.max"])
-    for files in places:
-        with suppress(OSError, ValueError):  # no such group, or a quota of "max"
-            quota, period = (int(word) for file in files for word in file.read_text().split())
-            if quota > 0:
-                yield math.ceil(quota / period)
+    return cpu_count()
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """Zarr 3 arrays, read and written one whole chunk at a time.
 
-Zarr's own reader gives the fill value for a missing chunk. This one tells missing and damaged
-chunks from data.
+This bypasses the Zarr library, which still reads all that is written here. Clips have many small
+chunks, and Zarr 3.1 takes 2 to 20 times as long over each (``benchmarks/plumbing.py``). It also
+gives the fill value for a missing chunk, and uint8 frames have no value to spare for that.
 """
 
 import json

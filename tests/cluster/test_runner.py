@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import ddlearn
 from ddlearn import InputError
-from ddlearn.parallel import Runner, shipping, threads
+from ddlearn.parallel import Runner, shipping
 from tests.toys import ROOT, wait_until
 
 
@@ -104,22 +104,6 @@ def test_overlapping_jobs_give_the_libraries_their_threads_back():
     cv2.setNumThreads(before)
 
 
-@pytest.mark.parametrize(
-    ("files", "expected"),
-    [
-        ({"job/cpu.max": "250000 100000"}, [3]),
-        ({"job/cpu.max": "max 100000"}, []),
-        ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, [2]),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, []),
-    ],
-)
-def test_a_containers_quota_of_cores(tmp_path, files, expected):
-    for name, text in {**files, "self": "0::/job"}.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n")
-    assert list(threads._quotas(tmp_path, tmp_path / "self")) == expected
-
-
 LOCAL_RUN = """
 import sys
 from ddlearn._version import build
@@ -130,7 +114,7 @@ with connection.connect(None, None), Runner() as runner:
     runner.hold(Store.create(Location(sys.argv[1])))
     assert list(runner.stream("a", abs, [-1])) == list(runner.map("b", abs, [-1])) == [1]
 assert not build.cache_info().misses
-heavy = {"dask", "distributed", "fsspec", "psutil", "rich"}
+heavy = {"dask", "distributed", "fsspec", "rich"}
 print(config.setting("tile-size"), *sorted(heavy & set(sys.modules)))
 """
 

@@ -41,7 +41,8 @@ print(len(probe.probe(1)), probe.probe(1)[0], len(probe.probe.stats.cache_hits))
 @pytest.fixture
 def install(tmp_path):
     (package := tmp_path / "ddlearn").mkdir()
-    shutil.copy(PACKAGE / "_jit.py", package)
+    for name in "_jit.py", "_atomic.py":
+        shutil.copy(PACKAGE / name, package)
     files = {"__init__": "", "probe": PROBE, "middle": "from ddlearn.deep import GAIN"}
     for name, text in (files | {"deep": "GAIN = 2", "unrelated": ""}).items():
         (package / f"{name}.py").write_text(text)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 import ddlearn
 from ddlearn.store import Location
@@ -143,3 +144,18 @@ def test_what_another_machine_has_just_written_is_found(tmp_path, not_found, sta
         with pytest.raises(FileNotFoundError):
             (tmp_path / "s.zarr/a/c/0").read_bytes()
         assert method(key) == expected
+
+
+def test_a_server_that_will_not_rename_over_a_file(tmp_path, monkeypatch):
+    def rename(self, source, target):  # as SMB does
+        if self.exists(target):
+            raise FileExistsError(target)
+        self.cp_file(source, target)
+        self.rm_file(source)
+
+    monkeypatch.setattr(MemoryFileSystem, "mv", rename)
+    location = Location(f"memory://{tmp_path}/s.zarr")
+    for data in b"first", b"first", b"second":
+        location.write("zarr.json", data)
+        assert location.read("zarr.json") == data
+        assert len(MemoryFileSystem().find(str(tmp_path))) == 1
