@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+COMPOSE := $(CURDIR)/.versions/compose
 
-.PHONY: demo test test-slow test-pretrained lint docs
+.PHONY: demo test test-slow test-pretrained release-check lint docs
 
 demo: $(VENV)/.core
 	$(BIN)/ddlearn demo
@@ -10,13 +11,19 @@ demo: $(VENV)/.core
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-# Whole jobs on real data, faults, notebooks, installs and S3.
+# Whole jobs on real data, faults, notebooks, an install, the manual and S3.
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not pretrained"
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not pretrained and not before_release" --durations 15
 
 test-pretrained: $(VENV)/.dev
 	$(BIN)/pip install --quiet -e ".[pretrained]"
 	$(BIN)/pytest -q -n 2 -m pretrained
+
+# What CI leaves out. Of the Kubernetes operator, only the schemas are used.
+release-check: $(VENV)/.dev $(COMPOSE)/bin/docker-compose
+	$(BIN)/pip install --quiet --no-deps dask-kubernetes
+	PATH="$$PATH:$(COMPOSE)/bin" $(BIN)/pytest -q -n 2 --dist loadfile -m before_release
+	.ci/versions
 
 # The manual and the API reference, in build/docs.
 docs: $(VENV)/.dev
@@ -27,6 +34,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+$(COMPOSE)/bin/docker-compose:
+	micromamba create --quiet --yes --prefix $(COMPOSE) -c conda-forge docker-compose
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -8,6 +8,7 @@ nbformat = pytest.importorskip("nbformat", reason="needs the dev extra")
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(path.name for path in FOLDER.glob("*.ipynb"))
+OF_THE_PAPERS = ("2-", "3-", "4-")
 
 
 def code_cells(notebook):
@@ -22,8 +23,12 @@ def test_notebooks_start_with_their_settings_and_hold_no_outputs():
         assert not any(cell.outputs for cell in cells), name
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", NOTEBOOKS)
+def marked(name):
+    mark = pytest.mark.before_release if name.startswith(OF_THE_PAPERS) else pytest.mark.slow
+    return pytest.param(name, marks=mark)
+
+
+@pytest.mark.parametrize("name", [marked(name) for name in NOTEBOOKS])
 def test_a_notebook_runs_as_it_is_and_shows_its_plots(name, tmp_path):
     notebook = nbformat.read(FOLDER / name, as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell("client.close()"))

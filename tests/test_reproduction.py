@@ -173,7 +173,7 @@ def quick_joint(monkeypatch):
     monkeypatch.setattr(Joint, "presets", lambda _: presets)
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 @pytest.mark.parametrize(
     ("dataset", "folder", "per_class", "n_words", "published"),
     [
@@ -203,7 +203,7 @@ def test_image_protocols(
     assert len(joint.result.trials[0].train) == 2 * per_class
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_mit67_uses_its_lists_and_sweeps_regions_and_words(tmp_path, store, quick_joint):
     names = write_images(tmp_path / "Images", 6)
     test = names[::6]

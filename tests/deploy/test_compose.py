@@ -23,6 +23,7 @@ def test_everything_that_the_dockerfile_copies_is_in_its_context():
     assert all((DEPLOY.parent / name).exists() for name in allowed)
 
 
+@pytest.mark.before_release
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")
 def test_compose_accepts_the_file_and_insists_on_a_secret(tmp_path):
     def config(secret):

@@ -23,6 +23,7 @@ def closed(schema):
     return schema
 
 
+@pytest.mark.before_release
 @pytest.mark.parametrize("kind", ["DaskCluster", "DaskAutoscaler"])
 def test_manifests_fit_the_operators_schemas(kind):
     jsonschema = pytest.importorskip("jsonschema")
@@ -37,7 +38,7 @@ def test_manifests_fit_the_operators_schemas(kind):
     assert not validator.is_valid(MANIFESTS[kind]["spec"] | {"misspelt": 1})
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_the_pods_commands_make_a_cluster_that_the_operator_can_scale():
     spec = MANIFESTS["DaskCluster"]["spec"]
     (scheduler,), (worker,) = (spec[role]["spec"]["containers"] for role in ("scheduler", "worker"))

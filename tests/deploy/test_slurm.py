@@ -48,7 +48,7 @@ QUEUE = {
 }
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is lo only on Linux")
 def test_a_job_that_expires_is_replaced_and_the_command_finishes(tmp_path, toy_store):
     (jobs := tmp_path / "jobs").mkdir()

@@ -36,7 +36,7 @@ def test_certificates_are_private_strictly_valid_and_never_overwritten(tmp_path)
         make_certificates(folder)
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_a_tls_cluster_serves_only_holders_of_its_certificate(tmp_path):
     ours, theirs = make_certificates(tmp_path / "ours"), make_certificates(tmp_path / "theirs")
     port = free_port()

@@ -12,7 +12,7 @@ import pytest
 
 import ddlearn
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.before_release
 
 JOB = """
 import json, sys
