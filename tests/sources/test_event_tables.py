@@ -77,6 +77,12 @@ def test_spellings_of_a_box(read, headings, cells):
     assert row.box == (1, 2.5, 3, 4)
 
 
+@pytest.mark.parametrize(("end", "x"), [("1,5", "1.200"), ("1.5", "1,200.0"), ("1.5", "1 200")])
+def test_marks_between_thousands_in_a_box(read, end, x):
+    ((row,), _) = read(f"file;label;start;end;x;y;width;height\na;fall;0;{end};{x};0;3;4")
+    assert row.box == (1200, 0, 3, 4)
+
+
 @pytest.mark.parametrize("line", ["a", "a,,,,", "a,NA,NA,NA,NA", "a,,-1,-1,"])
 def test_a_row_with_only_a_file_says_that_nothing_happens(read, line):
     rows, notes = read(f"file,label,start,end,box\n{line}")
@@ -87,6 +93,7 @@ def test_a_row_with_only_a_file_says_that_nothing_happens(read, line):
     ("text", "note"),
     [
         ("file,label,start,end\na,calm,,", "mark all of their recording"),
+        ("file,label,start,end\na,fall,NA,3", "lines with one time"),
         ("file,label,time\na,fall,12.5", "no times are taken from 'time'"),
         ("file,label,start,end,x1,y1,x2,y2\na,fall,0,1,1,1,9,9", "not used: x1, y1, x2, y2"),
         ("file,label,start,end,split\na,fall,0,1,test", "splits is not used"),
@@ -109,6 +116,7 @@ def test_what_is_not_used_or_is_assumed_is_said(read, text, note):
         ("a,fall,0,1,1 2 3", r"line 2 has the box \(1, 2, 3\)"),
         ("a,fall,0,1,1 2 0 4", "line 2 has the box"),
         ("a,fall,0,1,1 nan 3 4", "line 2 has the box"),
+        ("a,fall,0,1,\na,\uff46all,2,3,", "differ only in letter case, width"),
         ("a,fall,0,1,\na,Fall,2,3,", "differ only in letter case"),
     ],
 )

@@ -206,6 +206,7 @@ def test_spreadsheet_time_cells(tmp_path):
         ("start;end", "00:00:00:00;00:00:00:12", "'00:00:00:00' is not a time"),
         ("start (mm:ss);end (mm:ss)", "0;2.15", "'2.15' is not written as mm:ss"),
         ("start (mm.ss);end (mm.ss)", "0;2.75", "'2.75' is not written as mm.ss"),
+        ("start (mm:ss);end (mm:ss)", "23:50;24:10:00", "line 2: '24:10:00' may be 24:10"),
         ("start;end", "0;0:75", "'0:75' is not a time"),
         ("start;end", "-1;1", "'-1' is not a time"),
         ("start;end", "0;0.1.2", "is not a time"),

@@ -37,6 +37,7 @@ def listed(root, text, saved_as="utf-8", **options):
         "id,label\na.npy,fire\nday 1/b c.npy,water",
         "video_id,Aufnahme,class_id,activity\n7,a.npy,0,fire\n8,b c.npy,1,water",
         "name,event\n\nfile,label\na.npy,fire\nb c.npy,water",
+        "Study,,12,3,by Ann\nfile,label\na.npy,fire\nb c.npy,water",
         "a.npy,fire\nday 1/b c.npy,water",
         "a;fire\nb c;water",
         "fire\ta.npy\nwater\tb c.npy",

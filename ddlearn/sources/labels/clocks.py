@@ -91,8 +91,8 @@ def _cut_at_files(table: Table, length_of: Callable[[str], float | None]) -> Tab
         crossing += [table.lines[row]] * (len(own) > 1)
     table.note("lines that run on into the next file, and are cut in two there", crossing)
     rows, files, starts, ends = zip(*pieces, strict=True)
-    times = {"starts": np.round(starts, 6), "ends": np.round(ends, 6)}
-    return replace(table.take(np.array(rows)), files=np.array(files, object), **times)
+    table = replace(table.take(np.array(rows)), files=np.array(files, object))
+    return replace(table, starts=np.array(starts).round(6), ends=np.array(ends).round(6))
 
 
 def _pieces(

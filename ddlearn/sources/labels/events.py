@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,7 +17,7 @@ from ddlearn.sources.labels.columns import plain
 from ddlearn.sources.labels.file_index import FileIndex
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.labels.rows import Table, optional
-from ddlearn.sources.labels.seconds import MISSING
+from ddlearn.sources.labels.seconds import MISSING, decimal_marks, number
 from ddlearn.sources.labels.tables import read_table
 from ddlearn.sources.names import some
 
@@ -87,6 +89,8 @@ def read_events(
         )
     boxes = _boxes(read)
     labels = _labels(read, has_box=np.fromiter(map(bool, boxes), bool, len(boxes)))
+    is_open = np.isnan(read.starts) != np.isnan(read.ends)
+    read.note("lines with one time, read from the start or to the end", read.lines[is_open])
     if read.splits.any():
         read.note("the column of splits is not used for events")
     where = f"{read.path.name}, line "
@@ -119,7 +123,9 @@ def _labels(table: Table, has_box: np.ndarray) -> np.ndarray:
 def _boxes(table: Table) -> list[Box | None]:
     columns = {plain(name): cells for name, cells in table.others.items()}
     if headings := next((four for four in _BOX_HEADINGS if columns.keys() >= set(four)), None):
-        values = zip(*(columns[name].tolist() for name in headings), strict=True)
+        values: Iterable[Sequence[str]] = zip(
+            *(columns[name].tolist() for name in headings), strict=True
+        )
     elif "box" in columns:
         values = (re.split(r" *[,;] *| +", cell.strip("[]() ")) for cell in columns["box"])
     else:
@@ -128,23 +134,26 @@ def _boxes(table: Table) -> list[Box | None]:
             [name for name in table.others if _LIKE_A_BOX.fullmatch(plain(name))],
         )
         return [None] * len(table.lines)
+    rows = list(values)
+    # The times may show what the boxes do not: that 1.200 is 1200.
+    marks = decimal_marks([*chain.from_iterable(rows), "0,5" * table.has_decimal_commas])
+    read = cache(partial(number, marks=marks))
     boxes: list[Box | None] = []
-    for line, texts in zip(table.lines.tolist(), values, strict=True):
+    for line, texts in zip(table.lines.tolist(), rows, strict=True):
         try:
-            boxes.append(_box(texts))
-        except ValueError as error:
+            boxes.append(_box(texts, read))
+        except (InputError, ValueError) as error:
             raise InputError(
                 f"{table.path}: line {line} has the box ({some(texts)}); write x, y, width and "
-                "height in pixels, with a width and height above 0"
+                "height as plain numbers of pixels, with a width and height above 0"
             ) from error
     return boxes
 
 
-def _box(texts: Sequence[str]) -> Box | None:
-    joined = " ".join(texts)
-    if MISSING.issuperset(joined.casefold().split()):
+def _box(texts: Sequence[str], read: Callable[[str], float]) -> Box | None:
+    if MISSING.issuperset(map(str.casefold, texts)):
         return None
-    x, y, width, height = map(float, joined.replace(",", ".").split())
+    x, y, width, height = map(read, texts)
     if not (width > 0 and height > 0 and abs(x + y + width + height) < np.inf):
         raise ValueError
     return x, y, width, height

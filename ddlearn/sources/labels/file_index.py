@@ -91,7 +91,8 @@ class FileIndex:
         numbers = [file for file, id_ in ids.items() if not id_ and _NUMBER.fullmatch(file)]
         if not numbers:
             return
-        taken, by_number = set(ids.values()), defaultdict(list)
+        taken = set(ids.values())
+        by_number: dict[str, list[str]] = defaultdict(list)
         for name, namesakes in self._by_name.items():
             if name.isdecimal():
                 by_number[_NUMBER.sub(r"\1", name)] += namesakes
@@ -113,7 +114,7 @@ class FileIndex:
             if len(spellings) > 1:
                 reader = self.readers[id_]
                 own = parts(str(reader and reader.path))[-id_.count("/") - 2 :][:1]
-                if own and spellings.pop(own[0], None):
+                if own and spellings.pop(own[0], []):
                     ids.update({file: "" for files in spellings.values() for file in files})
                 else:
                     shared.append(" and ".join(files[0] for files in spellings.values()))

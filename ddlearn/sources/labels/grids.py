@@ -46,7 +46,9 @@ class Grid(NamedTuple):
 
     def filled(self) -> Grid:
         """Return the rows that hold some text."""
-        is_filled = self.cells[:, :1].astype(bool).any(axis=1)  # which settles most rows
+        is_filled = np.asarray(
+            self.cells[:, :1].astype(bool).any(axis=1)
+        )  # which settles most rows
         is_filled[~is_filled] = self.cells[~is_filled].astype(bool).any(axis=1)
         return self if is_filled.all() else self.take(is_filled)
 

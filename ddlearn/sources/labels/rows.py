@@ -35,7 +35,7 @@ class Table:
     lines : int ndarray
     files, labels, groups, splits : ndarray of str objects
         Empty where the table gives none.
-    starts, ends, unit
+    starts, ends, unit, has_decimal_commas
         As in `Times`.
     playlists : ndarray of Playlist or None
         Where a row's times run on over several files.
@@ -58,6 +58,7 @@ class Table:
     others: dict[str, np.ndarray]
     unit: str
     notes: list[str]
+    has_decimal_commas: bool = False
     if_header: str | None = None
 
     def take(self, rows: np.ndarray) -> Table:

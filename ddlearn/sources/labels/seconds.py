@@ -19,6 +19,7 @@ MISSING = frozenset({"", "na", "n/a", "n.a.", "<na>", "nan", "nat", "none", "nul
 _CLOCK = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 _AMOUNT = re.compile(r"((?>[\d.,]*\d)\.?(?:e[-+]?\d\d?)?) ?([a-z]*) ?")
 _COULD_BE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SPACED = re.compile(r"(?<=\d)['’ \u202f](?=\d{3}\b)")
 _MANY = 200  # fewer cells are not worth importing Arrow for
 _LONGEST = 64  # characters
 _SPELL_IT = "write seconds, mm:ss or hh:mm:ss.f"
@@ -53,7 +54,7 @@ def seconds(cell: str, unit: str, marks: set[str]) -> float:
     marks : set of str
         As `decimal_marks` gives them for the table.
     """
-    text = re.sub(r"(?<=\d)['’ ](?=\d{3}\b)", "", unicodedata.normalize("NFKC", cell).casefold())
+    text = _SPACED.sub("", unicodedata.normalize("NFKC", cell).casefold())
     if text in MISSING:
         return np.nan
     if text in ("end", "inf"):
@@ -63,7 +64,7 @@ def seconds(cell: str, unit: str, marks: set[str]) -> float:
     if len(text) > _LONGEST:
         raise InputError(f"{cell[:_LONGEST]!r}... is not a time; {_SPELL_IT}")
     if unit == "frames":
-        if not re.fullmatch(r"[\d.,]*\d", text) or (frame := _number(text, marks)) % 1:
+        if not re.fullmatch(r"[\d.,]*\d", text) or (frame := number(text, marks)) % 1:
             raise InputError(f"{cell!r} is not the number of a frame; correct it, or --time-unit")
         return frame
     if ":" not in text and unit in ("hh:mm", "mm:ss", "mm.ss", "hh.mm.ss"):
@@ -78,7 +79,7 @@ def seconds(cell: str, unit: str, marks: set[str]) -> float:
     is_sum = all(units) or len(units) == 1
     if _AMOUNT.sub("", text) or not is_sum or not set(units) <= scales.keys():
         raise InputError(f"{cell!r} is not a time; {_SPELL_IT}")
-    return round(sum(_number(amount, marks) * scales[own] for amount, own in amounts), 6)
+    return round(sum(number(amount, marks) * scales[own] for amount, own in amounts), 6)
 
 
 def decimal_marks(texts: Sequence[str]) -> set[str]:
@@ -108,7 +109,7 @@ def _uniform_seconds(texts: list[str], unit: str, marks: set[str]) -> np.ndarray
     column = compute.split_pattern(column, ":").flatten() if colons else column
     parts = column.cast(pyarrow.float64()).to_numpy()
     weights = 60.0 ** np.arange(colons, -1, -1) if colons else [SCALES.get(unit, 1.0)]
-    return sum(parts[at :: colons + 1] * weight for at, weight in enumerate(weights)).round(6)
+    return np.dot(parts.reshape(-1, colons + 1), weights).round(6)
 
 
 def _with_colons(text: str, unit: str) -> str:
@@ -127,13 +128,15 @@ def _with_colons(text: str, unit: str) -> str:
 
 
 def _own_marks(text: str) -> Iterable[str]:
-    for number in re.findall(r"[\d:.,]+", text):
-        marks = re.findall("[.,]", number)
-        if marks and marks.count(marks[-1]) == 1 and not _COULD_BE_THOUSANDS.fullmatch(number):
+    for digits in re.findall(r"[\d:.,]+", text):
+        marks = re.findall("[.,]", digits)
+        if marks and marks.count(marks[-1]) == 1 and not _COULD_BE_THOUSANDS.fullmatch(digits):
             yield marks[-1]
 
 
-def _number(text: str, marks: set[str]) -> float:
+def number(text: str, marks: set[str]) -> float:
+    """Read a number, given the `decimal_marks` of its table."""
+    text = _SPACED.sub("", text)
     own = set(_own_marks(text))
     if _COULD_BE_THOUSANDS.fullmatch(text):
         own = marks or {"."} & set(text)

@@ -7,8 +7,9 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -29,7 +30,7 @@ from ddlearn.sources.names import composed, loosely, some
 if TYPE_CHECKING:
     import pandas as pd
 
-    TableSource = str | os.PathLike[str] | pd.DataFrame
+    TableSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 _NOT_READ = {
     **dict.fromkeys((".xls", ".ods", ".numbers"), "kind of spreadsheet; save it as .xlsx or CSV"),
@@ -41,6 +42,7 @@ _SPLITS = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation", ""), ""),
 }
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width ASCII
 _FAILED_FORMULAS = {NOT_CALCULATED, "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"}
 _SHARED_ORIGIN = re.compile(
     "(patient|subject|subj|participant|person|actor|signer|animal|mouse|donor|camera|cam|device|"
@@ -129,10 +131,11 @@ def _from_export(
 def _from_marks(path: Path, export: Export, columns: Columns, notes: list[str]) -> Table:
     marked = {mark.file for mark in export.marks if mark.label}
     marks = [mark for mark in export.marks if mark.label or mark.file not in marked]
-    rows, files, labels, starts, ends, playlists = (
-        np.fromiter((mark[at] for mark in marks), kind, len(marks))
+    fields: list[np.ndarray] = [
+        np.fromiter(map(itemgetter(at), marks), kind, len(marks))
         for at, kind in enumerate((int, object, object, float, float, object))
-    )
+    ]
+    rows, files, labels, starts, ends, playlists = fields
     layout = export.layout._replace(body=export.layout.body.take(rows))
     files, labels = (
         _mapped(cells, lambda text: composed(text.strip())) for cells in (files, labels)
@@ -160,7 +163,7 @@ def _from_layout(
             f"line {lines[row]} ({some(filter(None, cells[row]))}) has no label; fill it in or "
             "remove the line"
         )
-    starts, ends, unit, used = read_times(layout, columns.time_unit, notes)
+    starts, ends, unit, used, has_commas = read_times(layout, columns.time_unit, notes)
     used += [places[role] for role in ("file", "label") if role in places]
     groups, splits, others = _shared_columns(layout, used, columns, notes)
     groups_name = _name(layout, places.get("group", 0))
@@ -169,7 +172,7 @@ def _from_layout(
             f"no labels are read; if one of {some(unused)} holds them, give --label-column NAME"
         )
     times = starts, ends, np.empty(len(lines), object)
-    table = Table(path, lines, files, labels, groups, splits, *times, others, unit, [])
+    table = Table(path, lines, files, labels, groups, splits, *times, others, unit, [], has_commas)
     if layout.header_line is None and not names_a_file(files[0]):
         return replace(table, if_header=f"line {lines[0]} names no item, and {unknown_header}")
     return table
@@ -240,11 +243,11 @@ def _check_spelling(role: str, values: Iterable[str], cells: np.ndarray, lines: 
     """Refuse ``Fire`` beside ``fire``: one class or two, only the user knows."""
     first: dict[str, str] = {}
     for value in values:
-        if (earlier := first.setdefault(loosely(value), value)) != value:
+        if (earlier := first.setdefault(loosely(value.translate(_NARROW)), value)) != value:
             raise InputError(
                 f"the {role}s {earlier!r} (line {lines[cells == earlier][0]}) and {value!r} (line "
-                f"{lines[cells == value][0]}) differ only in letter case or spacing; spell them "
-                "one way"
+                f"{lines[cells == value][0]}) differ only in letter case, width or spacing; "
+                "spell them one way"
             )
 
 

@@ -55,12 +55,14 @@ class Times(NamedTuple):
     unit : {"seconds", "frames", ""}
         Empty where seconds are only assumed.
     used : list of int
+    has_decimal_commas : bool
     """
 
     starts: np.ndarray
     ends: np.ndarray
     unit: str
     used: list[int]
+    has_decimal_commas: bool = False
 
 
 def read_times(layout: Layout, time_unit: str | None, notes: list[str]) -> Times:
@@ -92,10 +94,23 @@ def read_times(layout: Layout, time_unit: str | None, notes: list[str]) -> Times
     ends[np.isinf(ends)] = np.nan
     units = [unit for _, unit in columns.values()]
     are_alike = "".join(texts).count(":") in (0, 2 * len(texts))
-    if not all(units) and not are_alike and any(text.count(":") == 1 for text in texts):
-        notes.append("times with one colon are read as minutes:seconds")
+    if not are_alike and "hh:mm" not in units and any(text.count(":") == 1 for text in texts):
+        _refuse_stretched_minutes(texts, lines)
+        if not all(units):
+            notes.append("times with one colon are read as minutes:seconds")
     unit = "frames" if "frames" in units else "seconds" if all(units) else ""
-    return Times(starts, ends, unit, [at for at, _ in columns.values()])
+    return Times(starts, ends, unit, [at for at, _ in columns.values()], marks == {","})
+
+
+def _refuse_stretched_minutes(texts: list[str], lines: np.ndarray) -> None:
+    """Excel takes 23:50 and 24:10 for hours, and shows the second as 24:10:00."""
+    long = {at: text for at, text in enumerate(texts) if text.count(":") == 2}
+    if long and all(re.fullmatch(r"(2[4-9]|[3-9]\d|\d{3}):\d\d:00", t) for t in long.values()):
+        at, text = next(iter(long.items()))
+        raise InputError(
+            f"line {lines[at % len(lines)]}: {text!r} may be {text[:-3]}, to which a spreadsheet "
+            f"added :00; write all times as hh:mm:ss, or in seconds"
+        )
 
 
 def _time_columns(layout: Layout, time_unit: str | None) -> tuple[dict[str, TimeColumn], set[int]]:

@@ -35,16 +35,8 @@ def recognise(head: list[Line]) -> Line | None:
     for line in rows:
         if sum(" - " in cell and bool(_TIME_HEADING.fullmatch(cell)) for cell in line[1]) > 1:
             return line
-    if not rows or any(map(names_a_file, rows[0][1])):
-        return None
-    # A row holds a tier, perhaps its participant, times, and a value.
-    cells = rows[0][1]
-    units = [_unit_of(cell) for cell in cells]
-    is_marked = len(rows) < len(head) or cells[-1].endswith(".eaf") or cells[1:2] == [""]
-    has_times = any(units[1:-1].count(unit) > 1 for unit in _VALUES)
-    if cells[0] and not units[0] and has_times and (is_marked or units[1] == "clock"):
-        return rows[0]
-    return rows[0] if has_times and units[1:4] == [None, "clock", "s"] else None
+    has_media = len(rows) < len(head)
+    return rows[0] if rows and all(_is_row(cells, has_media) for _, cells in rows[:5]) else None
 
 
 def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Export:
@@ -61,7 +53,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     if has_header:
         units = [(m := _TIME_HEADING.fullmatch(cell)) and m.lastgroup for cell in layout.header]
     else:
-        value_at = min(sources, default=len(first)) - 1
+        value_at = min(sources, default=layout.body.widths[rows].max()) - 1
         units = [_unit_of(cell) if 0 < at < value_at else None for at, cell in enumerate(first)]
         layout.places.setdefault("label", value_at)
     timed = [at for at, unit in enumerate(units) if unit]
@@ -83,6 +75,15 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     if not has_header and label_at and len(tiers := dict.fromkeys(layout.column(0)[rows])) > 1:
         notes.append(f"the annotations of all tiers are read: {some(tiers)}")
     return Export(layout, marks, [label_at, *timed, *sources, file_at])
+
+
+def _is_row(cells: list[str], has_media: bool) -> bool:
+    """Tell whether cells hold a tier, perhaps its participant, times, and a value."""
+    units = list(map(_unit_of, cells))
+    if units[0] or any(map(names_a_file, cells)) or not any(units.count(u) > 1 for u in _VALUES):
+        return False
+    is_marked = has_media or cells[-1].endswith(".eaf") or not cells[1]
+    return is_marked or (units[1] == "clock" and not units[-1]) or units[2:4] == ["clock", "s"]
 
 
 def _unit_of(cell: str) -> str | None:

@@ -1,6 +1,7 @@
 """Label Studio: a row for each annotation, and a column for each control."""
 
 import json
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -16,6 +17,7 @@ from ddlearn.sources.names import some
 NAME = "Label Studio"
 
 _OWN = ("id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement")
+_WHOLE = (math.nan, math.nan)
 _MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError)
 
 
@@ -124,15 +126,15 @@ def _only(layout: Layout, places: list[int], role: str) -> int:
     return places[0]
 
 
-def _labels(cell: str, line: int) -> Iterator[tuple[str, str, tuple[float, ...]]]:
+def _labels(cell: str, line: int) -> Iterator[tuple[str, str, tuple[float, float]]]:
     """Yield each label in a cell, with the unit of its start and end, and those two."""
     if not cell.startswith(("[{", '["', "[]", '{"')):
-        yield from [(cell, "", ())] if cell else []
+        yield from [(cell, "", _WHOLE)] if cell else []
         return
     values = parsed_json(cell, line)
     for value in values if isinstance(values, list) else [values]:
         if isinstance(value, str):
-            yield value, "", ()
+            yield value, "", _WHOLE
         elif "ranges" in value:
             for span in value["ranges"]:  # counted from 1, with the end included
                 frames = float(span["start"]) - 1, float(span["end"])
@@ -142,4 +144,4 @@ def _labels(cell: str, line: int) -> Iterator[tuple[str, str, tuple[float, ...]]
             labels = value["labels"] if "labels" in value else value["choices"]
             yield from ((str(label), "seconds", times) for label in labels)
         else:
-            yield from ((str(label), "", ()) for label in value["choices"])
+            yield from ((str(label), "", _WHOLE) for label in value["choices"])
