@@ -26,6 +26,7 @@ from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.model.trials import run_trials
 from ddlearn.parallel import Runner
+from ddlearn.parallel.steps import driver_steps
 from ddlearn.sources.labels.options import Columns
 
 if TYPE_CHECKING:
@@ -210,7 +211,9 @@ def train(
         mend_coordinates(clips, runner)
         for note in (*notes, *resized):
             runner.say(note)
-        predictor = learner.fit(clips, Setup(resolved, chosen, runner, seed).fitted_on(clips))
+        with driver_steps(runner, "train", 1, "tasks") as step:
+            predictor = learner.fit(clips, Setup(resolved, chosen, runner, seed).fitted_on(clips))
+            step()
         own, novelty = predictor.descriptors, None
         if false_alarms is not None:
             try:

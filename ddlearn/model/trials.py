@@ -12,7 +12,7 @@ from ddlearn.methods.protocol import Method, Setup, Sides
 from ddlearn.model.prediction import predict
 from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.model.scorer import ClipScorer
-from ddlearn.parallel.progress import Stage
+from ddlearn.parallel.steps import driver_steps
 
 
 def run_trials(
@@ -22,16 +22,17 @@ def run_trials(
 
     `frozen` is as for `Preprocessing.of`.
     """
-    monitor, outcomes = setup.runner.monitor, []
-    with method.testing(trials, setup) as run:
-        progress = Stage(monitor, "train-and-test", len(trials), "trials")
+    runner, outcomes = setup.runner, []
+    with (
+        method.testing(trials, setup) as run,
+        driver_steps(runner, "train-and-test", len(trials), "trials") as step,
+    ):
         for train, test in trials:
-            monitor.check()
+            runner.monitor.check()
             fitted = setup.fitted_on(train)
             outcome = run(train, test, fitted)
             outcomes.append(_as_predicted(outcome, method, train, test, fitted, frozen))
-            progress.advance(1)
-        progress.finish()
+            step()
     return outcomes
 
 

@@ -32,6 +32,7 @@ class Monitor:
     def __init__(self, *, in_background: bool = False) -> None:
         self.stop_requested = threading.Event()
         self.status = ""
+        self._outer: tuple[str, float | None] | None = None
         self._lines: list[str] = []
         self._bar: Any = None
         self._display: Any = None
@@ -54,6 +55,8 @@ class Monitor:
         self._lines.append(text)
         self._stop_bar()
         self._show(text, "")
+        if self._outer:
+            self.clear()
 
     def announce(self, text: str) -> None:
         """Show a line that stays, if progress is shown."""
@@ -62,8 +65,27 @@ class Monitor:
 
     def update(self, text: str, fraction: float | None) -> None:
         """Show a line that the next one replaces, with the share that is done, if it is known."""
+        if self._outer and self._outer[1] is not None:
+            text, fraction = f"{self._outer[0]}; {text}", self._outer[1]
+        self._replace(text, fraction, pause=0.2)
+
+    def keep(self, line: tuple[str, float | None] | None) -> None:
+        """Show a text and a share as `update` does, and keep them up while inner stages run."""
+        self._outer = line
+        self.clear()
+
+    def clear(self) -> None:
+        """Take the progress bar away, or go back to the one that is kept."""
+        if self._outer:
+            self._replace(*self._outer, pause=0)
+            return
+        self._stop_bar()
+        if self._display is not None:
+            self._show("", "")
+
+    def _replace(self, text: str, fraction: float | None, *, pause: float) -> None:
         self.status = text
-        pause = 0.2 if self._redraws or self._in_notebook else 10
+        pause = pause if self._redraws or self._in_notebook else 10
         if not self._shows_progress or time.monotonic() - self._shown_at < pause:
             return
         if self._redraws and not self._in_notebook:
@@ -71,12 +93,6 @@ class Monitor:
         else:
             value = "" if fraction is None else f' value="{fraction:.3f}"'
             self._show(text, f"<progress{value}></progress> {html.escape(text)}")
-
-    def clear(self) -> None:
-        """Take the progress bar away."""
-        self._stop_bar()
-        if self._display is not None:
-            self._show("", "")
 
     def _draw_bar(self, text: str, fraction: float | None) -> None:
         self._shown_at = time.monotonic()
@@ -138,10 +154,16 @@ job_monitor: ContextVar[Monitor | None] = ContextVar("job_monitor", default=None
 
 
 class Stage:
-    """Counts finished work, and reports it with a rate and the time left."""
+    """Counts finished work, and reports it with a rate and the time left.
 
-    def __init__(self, monitor: Monitor, name: str, total: int | None, unit: str) -> None:
+    One that `is_outer` stays on show while other stages run inside it.
+    """
+
+    def __init__(
+        self, monitor: Monitor, name: str, total: int | None, unit: str, *, is_outer: bool = False
+    ) -> None:
         self._monitor, self._name, self._total, self._unit = monitor, name, total, unit
+        self._is_outer = is_outer
         self._done = 0
         self._started = time.monotonic()
 
@@ -162,10 +184,15 @@ class Stage:
             text += f", {rate:,.{int(rate < 100)}f}/s"
             if total:
                 text += f", {timedelta(seconds=round((total - self._done) / rate))} left"
-        self._monitor.update(text, self._done / total if total else None)
+        if self._is_outer:
+            self._monitor.keep((text, self._done / total if total and total > 1 else None))
+        else:
+            self._monitor.update(text, self._done / total if total else None)
 
     def finish(self) -> None:
         """Leave a line about a stage that took a while."""
+        if self._is_outer:
+            self._monitor.keep(None)
         seconds = time.monotonic() - self._started
         if seconds > 2 and self._done and self._unit != "tasks":
             self._monitor.announce(f"{self._name}: {self._done:,} {self._unit} in {seconds:,.0f} s")
