@@ -43,6 +43,10 @@ def predict(
     labels: Annotated[
         str | None, Option(metavar="TABLE", help="A table with each file's group.")
     ] = None,
+    threshold: Annotated[
+        str | None,
+        Option(metavar="LABEL=P", help="Answer LABEL exactly when its score reaches P."),
+    ] = None,
     skip_bad: opt.SkipBad = False,
     whole: Annotated[
         bool, Option("--whole", help="Take all of a video, though trained with --frames.")
@@ -73,6 +77,7 @@ def predict(
             neighbors=neighbors,
             group_by=group_by,
             labels=labels,
+            threshold=threshold,
             whole=whole,
             skip_bad=skip_bad,
             false_alarms=false_alarms,

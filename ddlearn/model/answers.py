@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ddlearn.model.decision import Decision
 from ddlearn.model.prediction import Prediction
 from ddlearn.model.scanner import ScannedVideo
 
@@ -15,10 +16,11 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 
-def prediction_record(prediction: Prediction, classes: np.ndarray, *, of_group: bool) -> Record:
+def prediction_record(prediction: Prediction, decision: Decision, *, of_group: bool) -> Record:
     """Return the prediction for one input, or for one group of them, as JSON values."""
-    scores = dict(zip(classes.tolist(), prediction.probabilities.tolist(), strict=True))
-    label = max(scores, key=scores.__getitem__)
+    labels = decision.classes.tolist()
+    scores = dict(zip(labels, prediction.probabilities.tolist(), strict=True))
+    label = labels[decision.choose(prediction.probabilities)]
     return {
         "group" if of_group else "file": prediction.id,
         "label": label,
@@ -36,14 +38,14 @@ def prediction_row(record: Record) -> Record:
 
 
 def prediction_table(
-    predictions: Sequence[Prediction], classes: np.ndarray, *, of_group: bool
+    predictions: Sequence[Prediction], decision: Decision, *, of_group: bool
 ) -> "pd.DataFrame":
     """Tabulate the predictions that have no problem."""
     import pandas as pd
 
-    blank = Prediction("", n_clips=1, summed=np.zeros(len(classes)))  # it names the columns
+    blank = Prediction("", n_clips=1, summed=np.zeros(len(decision.classes)))  # for the columns
     names, *rows = (
-        prediction_row(prediction_record(one, classes, of_group=of_group))
+        prediction_row(prediction_record(one, decision, of_group=of_group))
         for one in (blank, *predictions)
         if not one.problem
     )

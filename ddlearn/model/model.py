@@ -19,6 +19,7 @@ from ddlearn.events import Zones
 from ddlearn.methods.protocol import Predictor, Weighted, Worded
 from ddlearn.methods.registry import method_named
 from ddlearn.model import answers, saving
+from ddlearn.model.decision import Decision, Threshold
 from ddlearn.model.groups import groups_of, pool_groups
 from ddlearn.model.inputs import Unreadable, checked_inputs, list_inputs
 from ddlearn.model.novelty import NoveltyCheck
@@ -87,10 +88,16 @@ class Model(ScanMethods):
         return xr.DataArray(weights, list(coords.items())[-weights.ndim :], name="weight")
 
     def predict(
-        self, inputs: Any, *, whole: bool = False, client: Client | None = None
+        self,
+        inputs: Any,
+        *,
+        threshold: Threshold = None,
+        whole: bool = False,
+        client: Client | None = None,
     ) -> np.ndarray:
         """Return a label for each input, shape (n,). The arguments are those of `predict_table`."""
-        return self.classes[self.predict_proba(inputs, whole=whole, client=client).argmax(axis=1)]
+        decision = Decision.of(self.classes, threshold)
+        return self.classes[decision.choose(self.predict_proba(inputs, whole=whole, client=client))]
 
     def predict_proba(
         self, inputs: Any, *, whole: bool = False, client: Client | None = None
@@ -106,6 +113,7 @@ class Model(ScanMethods):
         *,
         group_by: str | None = None,
         labels: Any = None,
+        threshold: Threshold = None,
         whole: bool = False,
         skip_bad: bool = False,
         false_alarms: float | None = None,
@@ -124,6 +132,9 @@ class Model(ScanMethods):
             Give each group the mean of its inputs: "folder", or a column of `labels` or of a store.
         labels : path or DataFrame, optional
             A table with each file's group.
+        threshold : dict or str, optional
+            Such as ``{"fight": 0.3}`` or ``"fight=0.3"``: that class is the answer exactly when
+            its score reaches so much. By default the answer is the class of highest score.
         whole : bool
             Take all of a video even if the model was trained with ``frames=N``.
         skip_bad : bool
@@ -139,10 +150,10 @@ class Model(ScanMethods):
             "file", "label", "confidence", "unknown", and "p_<label>" for each class. Groups have
             "group" in the place of "file", and their number of "files".
         """
-        scorer = self._scorer(false_alarms)
+        scorer, decision = self._scorer(false_alarms), Decision.of(self.classes, threshold)
         found = self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels)
         of_group = bool(group_by) or labels is not None
-        table = answers.prediction_table(found, self.classes, of_group=of_group)
+        table = answers.prediction_table(found, decision, of_group=of_group)
         table.attrs["skipped"] = {one.id: one.problem for one in found if one.problem}
         return table
 
@@ -153,6 +164,7 @@ class Model(ScanMethods):
         neighbors: int = 0,
         group_by: str | None = None,
         labels: Any = None,
+        threshold: Threshold = None,
         whole: bool = False,
         skip_bad: bool = False,
         false_alarms: float | None = None,
@@ -161,10 +173,11 @@ class Model(ScanMethods):
         """Return what ``predict --json`` prints, with so many `neighbors`. See `predict_table`."""
         if (of_group := bool(group_by) or labels is not None) and neighbors:
             raise InputError("A group has no neighbours. Leave out --neighbors or --group-by.")
-        scorer, records = self._scorer(false_alarms), []
+        scorer, decision = self._scorer(false_alarms), Decision.of(self.classes, threshold)
+        records = []
         for one in self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels):
             if not one.problem:
-                records.append(answers.prediction_record(one, self.classes, of_group=of_group))
+                records.append(answers.prediction_record(one, decision, of_group=of_group))
                 if neighbors:
                     nearest = self._neighbors(self._opening(one), neighbors)
                     records[-1]["neighbors"] = nearest.to_dict("records")
