@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ddlearn.display import percent
 from ddlearn.errors import InputError
 from ddlearn.evaluation.findings import Findings
 from ddlearn.viz import page
@@ -75,17 +74,17 @@ def footage(
             "A result holds no frames. Give frames=clips.examples(), or frames=True together "
             "with pictures=clips."
         )
-    mistakes = []
+    mistakes, written = [], result.wording.written
     if pictures is not None:
         for mistake in list_mistakes(result)[:_MOST_MISTAKES]:
-            sure = "" if mistake.confidence is None else f" at {percent(mistake.confidence)}"
+            sure = "" if mistake.confidence is None else f" at {written(mistake.confidence)}"
             caption = f"{mistake.label}, taken for {mistake.answer}{sure}"
             mistakes.append(_played(*_read(pictures, mistake.id), caption, mistake.id))
     as_stored = "The frames are those in the store, which may be smaller than the files'."
     classes = f"One item each of {len(examples)} of the {len(result.classes):,} classes."
     return "".join(
         [
-            page.section("The most confident mistakes", as_stored, *mistakes),
+            page.section("The worst mistakes", as_stored, *mistakes),
             page.section("Examples", classes, *examples),
         ]
     )

@@ -28,7 +28,7 @@ _HOW_TO_READ = {
     "Whatever lies off the diagonal is a mistake.",
     "ROC": "How much of a class is found, against false alarms, as its threshold falls. "
     "The top left corner is perfect, and the dotted line is chance.",
-    "Reliability": "How often answers of each confidence were right. "
+    "Reliability": "How often answers of each score were right. "
     "Below the dotted line, the method is too sure of itself.",
     "Weights": "How much each descriptor counts, as a mean over the trials.",
     "Convergence": "What training minimises, with a line for each trial. It should level off.",
@@ -61,7 +61,7 @@ def body(result: Findings, figures: Mapping[str, Figure], footage: str) -> str:
             page.table(summary.baselines(result)),
         ),
         footage,
-        _worst_first("Mistakes", "The most confident first.", _mistakes(result)),
+        _worst_first("Mistakes", "The highest score first.", _mistakes(result)),
         _groups(result),
         _worst_first("Videos", "The worst first.", _videos(result)),
         page.section("Method", "", page.pairs(summary.method(result)), *of_the_method),
@@ -132,12 +132,15 @@ def _thresholds(result: Findings) -> str:
 
 
 def _mistakes(result: Findings) -> Rows:
+    wording = result.wording
     return [
         {
             "item": mistake.id,
             "class": mistake.label,
             "taken for": mistake.answer,
-            "confidence": share(mistake.confidence),
+            wording.confidence: "–"
+            if mistake.confidence is None
+            else wording.written(mistake.confidence),
             "wrong": f"{mistake.wrong} of {mistake.tested}",
         }
         for mistake in list_mistakes(result)
@@ -157,12 +160,10 @@ def _groups(result: Findings) -> str:
             row |= {
                 "class": whole.label,
                 "answer": whole.predicted,
-                "confidence": percent(whole.confidence),
+                result.wording.confidence: result.wording.written(whole.confidence),
             }
         rows.append(row)
-    answers = " A group of one class gets the answer of highest mean probability." * bool(
-        predictions
-    )
+    answers = " A group of one class gets the answer of highest mean score." * bool(predictions)
     return _worst_first("Groups", f"The worst first.{answers}", rows)
 
 

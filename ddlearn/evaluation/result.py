@@ -135,7 +135,7 @@ class Result(Findings):
         """Plot how often answers of each confidence were right."""
         if (bins := self.held_out.reliability()) is None:
             raise InputError("This result has no probabilities whose reliability could be shown.")
-        return curves.plot_reliability(*bins)
+        return curves.plot_reliability(*bins, name=self.wording.confidence)
 
     def plot_weights(self) -> Figure:
         """Plot each descriptor's share of the weight, by class if classes have their own."""

@@ -110,6 +110,7 @@ def facts(result: Findings) -> dict[str, Any]:
         shown["ROC AUC"] = area(pooled.auc, pooled.auc_interval)
     if pooled.calibration_error is not None:
         shown["calibration error"] = f"{pooled.calibration_error:.3f}"
+        shown |= result.wording.caveats()
     # Papers quote this mean. Over uneven test sets it would mislead, so only the JSON has it then.
     sizes = [len(trial.test) for trial in trials]
     if len(trials) > 1 and max(sizes) <= 1.25 * min(sizes):
@@ -121,7 +122,7 @@ def facts(result: Findings) -> dict[str, Any]:
         right = sum(one.predicted == one.label for one in level.predictions.values())
         shown["per group"] = (
             f"{right:,} of {len(level.predictions):,} right, "
-            f"{share(level.pooled.accuracy, level.pooled.interval)}, by mean probability"
+            f"{share(level.pooled.accuracy, level.pooled.interval)}, by mean score"
         )
         if level.mixed:
             shown["per group"] += f"; groups of mixed labels, left out: {level.mixed:,}"

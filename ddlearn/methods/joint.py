@@ -31,7 +31,7 @@ class Joint(Method[JointSettings]):
     """Learns words and their classifier. Its parts are imported late, for a quick start."""
 
     name = "joint"
-    wording = Wording("Joint learner", "learned dictionary", "round", "energy")
+    wording = Wording("Joint learner", "learned dictionary", "round", "energy", is_calibrated=False)
 
     def presets(self) -> Mapping[str, JointSettings]:
         from ddlearn.learn.joint.classifier import JointClassifier

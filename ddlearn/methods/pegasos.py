@@ -24,8 +24,11 @@ class Pegasos(Method[PegasosSettings]):
 
     def wording_for(self, settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> Wording:
         is_linear = chosen.get("classifier") == "linear"
-        title = "Linear discriminant" if is_linear else self.wording.title
-        return self.wording._replace(title=title, unused=unused_settings(settings, is_linear))
+        return self.wording._replace(
+            title="Linear discriminant" if is_linear else self.wording.title,
+            unused=unused_settings(settings, is_linear),
+            is_calibrated=is_linear and chosen.get("validated_on") != "nothing",
+        )
 
     def descriptors(self, settings: PegasosSettings, given: Any, clips: Clips) -> list[Any]:
         chosen = settings.resolve(given, with_distance=False)

@@ -246,6 +246,7 @@ class Model(ScanMethods):
             "preparation": as_flags(self._preprocessing.preparation.to_dict()),
             "descriptors": names,
             **facts,
+            **wording.caveats(),
             "settings": wording.applied(self.settings),
         }
 

@@ -49,10 +49,15 @@ def plot_roc(curves: Mapping[int, tuple[np.ndarray, np.ndarray, float]], classes
     return figure
 
 
-def plot_reliability(confidence: np.ndarray, accuracy: np.ndarray, counts: np.ndarray) -> Figure:
-    """Show how often answers of each confidence were right. Each array has shape (n_bins,)."""
+def plot_reliability(
+    confidence: np.ndarray, accuracy: np.ndarray, counts: np.ndarray, *, name: str
+) -> Figure:
+    """Show how often answers of each confidence were right, on an axis called ``name``.
+
+    Each array has shape (n_bins,).
+    """
     figure = new_figure(3.4, 3.4)
-    axes = _square(figure, title="Reliability", xlabel="confidence", ylabel="share right")
+    axes = _square(figure, title="Reliability", xlabel=name, ylabel="share right")
     axes.plot(confidence, accuracy, color=BLUE, linewidth=1)
     axes.scatter(confidence, accuracy, s=8 + 120 * counts / counts.max(), color=BLUE, clip_on=False)
     axes.text(0.98, 0.03, "larger dots hold more answers", ha="right", fontsize=8, color="0.4")

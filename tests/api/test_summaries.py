@@ -8,6 +8,7 @@ import pytest
 import ddlearn
 from ddlearn import InputError, limits
 from ddlearn.evaluation.wording import readable_choices
+from tests.evaluation.test_result import Page
 from tests.methods.test_linear_route import CODES, GROUPS, descriptors, frames_of
 from tests.toys import Rows
 
@@ -23,6 +24,7 @@ def test_the_linear_classifier_is_named_with_its_own_settings_only(clips):
     for shown in (str(result), str(ddlearn.fit(clips, descriptors=descriptors()))):
         assert shown.startswith("Linear discriminant: ")
         assert "shrinkage=" in shown
+        assert "not calibrated" not in shown
         assert re.search(r"screened_out=(row\d|none)", shown)
         assert not any(name in shown for name in ("n_neighbors", "lds_order", "lbp_ground"))
         assert shown.splitlines()[-1].startswith("Next: ")
@@ -37,6 +39,18 @@ def test_best_says_so_when_it_had_to_learn_from_distances(clips):
     assert shown.startswith("DL-PEGASOS: ")
     assert "n_neighbors=1" in shown
     assert not any(words in shown for words in ("shrinkage", "classifier=linear", "n_impostors"))
+
+
+def test_scores_that_are_not_calibrated_are_never_called_confidence(clips, tmp_path):
+    options = {"preset": "paper", "descriptors": [Rows()]}
+    result = ddlearn.evaluate(clips[:40], splits="folds:2", **options)
+    assert result.accuracy < 1
+    result.report(tmp_path / "r.html", pictures=clips)
+    page = "".join(Page((tmp_path / "r.html").read_text(encoding="utf-8")).text)
+    for shown in (page, str(result), str(ddlearn.fit(clips[:40], **options))):
+        assert "not calibrated" in shown
+        assert "confiden" not in shown
+    assert result.plot_reliability().axes[0].get_xlabel() == "score"
 
 
 @pytest.mark.parametrize("call", [ddlearn.evaluate, ddlearn.fit])
