@@ -44,6 +44,17 @@ def test_a_picture_has_one_time_however_it_is_reached(tmp_path, suffix, timing):
     assert len(assert_pieces_agree(path, [4.3, 0.01, 2, 4.9, 9])) == 150
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.ogv", "libvpx"), ("a.m2ts", "libx264"), ("a.mpg", "mpeg2video"), ("a.wmv", "wmv2")],
+)
+def test_pieces_of_other_containers(tmp_path, monkeypatch, name, codec):
+    monkeypatch.setattr(decoding, "_RUN_UP", 2000)
+    path = encode(tmp_path / name, noise(150, 48, 64), codec=codec, gop_size=12)
+    assert len(assert_pieces_agree(path, [4.3, 2, 3.1, 1.2])) == 150
+    assert open_entry(path).reader.duration() == pytest.approx(5, abs=0.2)
+
+
 def test_only_joined_recordings_are_read_through_for_their_length(tmp_path, monkeypatch):
     path = encode(tmp_path / "a.ts", FRAMES, gop_size=12)
     monkeypatch.delattr(decoding.Decoding, "_survey")

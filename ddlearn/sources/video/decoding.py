@@ -118,7 +118,7 @@ class Decoding:
 
         None is for joined broadcasts, whose length FFmpeg misjudges from their two ends.
         """
-        if self.is_broadcast and self._stamp(self.first) is not None and not self._runs_evenly():
+        if self.container.format.name in ("mpeg", "mpegts") and not self._runs_evenly():
             return None
         promised = streams.promised_seconds(self.container, self.stream)
         counts_from_first_frame = self.stream.duration and not self.lacks_display_times
@@ -203,10 +203,10 @@ class Decoding:
 
     def _runs_evenly(self) -> bool:
         """Tell whether timestamps rise at a fairly even pace, at a few places through the file."""
-        stamps = []
+        stamps: list[int] = []
         with suppress(av.FFmpegError):
             for place in range(_PLACES + 1):
-                position = int(self.container.size * min(place / _PLACES, 0.98))
+                position = int((self.container.size or 0) * min(place / _PLACES, 0.98))
                 self.container.seek(position, unsupported_byte_offset=True)
                 stamps += itertools.islice((p.dts for p in self._packets() if p.dts is not None), 1)
         gaps = np.diff(stamps)
@@ -214,7 +214,13 @@ class Decoding:
 
     def _packets_from(self, landmark: Landmark) -> Iterator[av.Packet]:
         self.container.seek(max(landmark.position - _RUN_UP, 0), unsupported_byte_offset=True)
-        return itertools.dropwhile(lambda p: (p.pos or 0) < landmark.position, self._packets())
+        packets = itertools.dropwhile(lambda p: (p.pos or 0) < landmark.position, self._packets())
+        for first in itertools.islice(packets, 1):
+            # Some demuxers work timestamps out from earlier ones, and lose count in a jump.
+            drift = (first.pts or 0) * self.tick - landmark.origin - landmark.time
+            if not landmark.position or abs(drift) < 0.5 / self.clock.rate:
+                yield first
+                yield from packets
 
     def _packets(self) -> Iterator[av.Packet]:
         try:

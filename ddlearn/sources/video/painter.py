@@ -133,7 +133,7 @@ class Painter:
         convert = self._converters["yuv444p"].reformat
         planes = convert(frame, format="yuv444p", **_SHRINKING["gray"]).to_ndarray()
         rgb = cv2.transform(cv2.merge(list(planes)), _YCGCO_TO_RGB)
-        return av.VideoFrame.from_ndarray(rgb, "rgb24")
+        return av.VideoFrame.from_ndarray(np.asarray(rgb, np.uint8), "rgb24")
 
 
 def _to_usual_colours(frame: av.VideoFrame) -> dict[str, int]:
