@@ -12,7 +12,7 @@ from ddlearn.exploration.close_look import changes_widely, miniature, relative_d
 from ddlearn.exploration.fingerprint import FAULTS, Fingerprint, likeness
 from ddlearn.exploration.nearest import nearest
 from ddlearn.parallel import Runner
-from ddlearn.store import Descriptions, Extent, Frames
+from ddlearn.store import Descriptions, Extent, Frames, LostChunkError
 
 _CANDIDATES = 8
 # A pair this alike may be a copy. So may one whose mismatch, 1 - likeness, is under this share of
@@ -95,12 +95,17 @@ def _confirmed(clips: Clips, pairs: np.ndarray, runner: Runner) -> list[bool]:
 
 def _look_closely(frames: Frames, jobs: list[tuple[Extent, Extent, bool]]) -> list[bool]:
     read = lru_cache(2 * _CANDIDATES)(lambda extent: miniature(frames.read(extent).frames))
-    return [
-        # Changes that agree all over the picture settle it, even if one copy has a logo.
-        (is_sure and changes_widely(read(one)))
-        or relative_difference(read(one), read(other)) < _MOST_DIFFERENCE
-        for one, other, is_sure in jobs
-    ]
+
+    def is_copy(one: Extent, other: Extent, is_sure: bool) -> bool:
+        try:
+            # Changes that agree all over the picture settle it, even if one copy has a logo.
+            if is_sure and changes_widely(read(one)):
+                return True
+            return relative_difference(read(one), read(other)) < _MOST_DIFFERENCE
+        except LostChunkError:
+            return is_sure
+
+    return [is_copy(*job) for job in jobs]
 
 
 def _linked_sets(links: np.ndarray, n: int) -> list[np.ndarray]:

@@ -72,7 +72,7 @@ def ingest_folder(
         runner.say(f"The store prepares frames with {as_flags(catalog.preparation)}.")
     pairs = zip(listing.entries, (catalog.items[slot] for slot in slots), strict=True)
     kept = {
-        "groups": catalog.folders != "groups" and any(i.group and not e.group for e, i in pairs),
+        "groups": catalog.folders != "groups" and any(i.group != e.group for e, i in pairs),
         "splits": catalog.splits and not listing.splits,
     }
     for name in (name for name, is_kept in kept.items() if is_kept):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ddlearn.display import name_some
 from ddlearn.sources import Entry
+from ddlearn.sources.labels.segments import lineage
 from ddlearn.sources.names import composed
 from ddlearn.sources.reader import digest
 from ddlearn.store import Catalog, Item
@@ -142,14 +143,15 @@ def _follow_root(stored: list[Item], files: Sequence[Item], store_moved: bool) -
 
 def _move(catalog: Catalog, moves: dict[int, Item]) -> list[str]:
     slot_of = {item.id: slot for slot, item in enumerate(catalog.items) if slot not in moves}
-    renamed, returned = {}, []
+    renamed, returned, overwritten = {}, [], []
     for slot, file in moves.items():
         item = catalog.items[slot]
         window = "@" + item.id.rpartition("@")[2] if item.window else ""
         name = wanted = file.id + window
         while name in slot_of:
             other = catalog.items[slot_of[name]]
-            if other.path == file.path or other.state not in ("decoded", "ready"):  # overwritten
+            if other.path == file.path or other.state not in ("decoded", "ready"):
+                overwritten += [name] if other.state == "ready" else []
                 set_aside(catalog, slot_of.pop(name))
             else:  # a namesake from another folder
                 name = f"{wanted}~{int(name.removeprefix(wanted)[1:] or 1) + 1}"
@@ -159,8 +161,8 @@ def _move(catalog: Catalog, moves: dict[int, Item]) -> list[str]:
             returned.append(name)
         if old != name:
             renamed[old] = name
-        if item.video is not None and item.group == item.video:
-            item.offer("group", file.id)
+        if old.startswith(f"{item.group}@"):  # its group is the video that it was cut from
+            item.offer("group", lineage(file.id)[-1])
         item.id, item.path, item.video = name, file.path, item.video and file.id
         slot_of[name] = slot
     catalog.splits = [[[renamed.get(i, i) for i in s] for s in pair] for pair in catalog.splits]
@@ -168,5 +170,9 @@ def _move(catalog: Catalog, moves: dict[int, Item]) -> list[str]:
         catalog.labellings[name] = {renamed.get(id_, id_): value for id_, value in labels.items()}
     catalog.history.revision += bool(moves)
     pairs = [f"{old} to {new}" for old, new in renamed.items()]
-    found = {"Moved or renamed": pairs, "Back in use, as their files are back": returned}
+    found = {
+        "Moved or renamed": pairs,
+        "Back in use, as their files are back": returned,
+        "Left out with their labels, as other stored files took their place": overwritten,
+    }
     return [f"{text}: {len(x):,} ({name_some(x, limit=3)})." for text, x in found.items() if x]

@@ -10,7 +10,7 @@ import pytest
 import ddlearn
 from ddlearn import InputError
 from ddlearn.api.stores import as_clips
-from tests.sources.files import write_image
+from tests.sources.files import encode, write_image
 from tests.toys import Levels, Rows, chunk_files, toy_clips, write_clips
 
 BY_FOLDER = {"0": "dark", "1": "grey", "2": "light", "3": "dark", "4": "grey", "5": "light"}
@@ -93,9 +93,23 @@ def test_files_that_swap_names_take_their_corrections_along(project):
     assert labels("src") == labels() == BY_FOLDER | {"3": "grey"}
 
 
-def test_a_file_that_is_moved_over_another_replaces_it(project):
+def test_a_file_that_is_moved_over_another_replaces_it(project, capsys):
     Path("src/dark/3.npy").replace("src/dark/0.npy")
     assert labels("src") == labels() == {k: v for k, v in BY_FOLDER.items() if k != "3"}
+    assert "took their place: 1 ('dark/0.npy')" in capsys.readouterr().err
+
+
+def test_the_stretches_of_a_renamed_video_stay_one_group(project, capsys):
+    Path("long").mkdir()
+    encode("long/a.mp4", toy_clips(1, (30, 16, 16))[0][0], rate=10)
+    as_clips("long", labels=table(["a.mp4,x,0,1", "a.mp4,y,1,2"], "file,label,start,end"))
+    Path("long/a.mp4").rename("long/b.mp4")
+    rows = table(["b.mp4,x,0,1", "b.mp4,y,2,3"], "file,label,start,end")
+    assert set(as_clips("long", labels=rows).groups) == {"b.mp4"}
+    assert ddlearn.open_store("long.zarr").ids.tolist() == ["b.mp4@0s-1s", "b.mp4@2s-3s"]
+    Path("table.csv").write_text("file,label,start,end\nb.mp4,x,0,1")
+    as_clips("long", labels="table.csv")
+    assert "not listed now ('b.mp4@2s-3s')" in capsys.readouterr().err
 
 
 def test_a_deleted_file_is_left_out_until_it_returns(project, capsys):
