@@ -7,6 +7,7 @@ import tracemalloc
 import zipfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -15,6 +16,7 @@ from ddlearn import limits
 from ddlearn.errors import InputError
 from ddlearn.model.archive import read_archive, write_archive
 from ddlearn.sources import Preparation, open_entry
+from ddlearn.sources.entry import naming
 from ddlearn.sources.pixels import draw
 from ddlearn.sources.reader import Reading
 
@@ -94,3 +96,13 @@ def test_a_large_frame_is_converted_in_little_more_than_its_own_room():
         tracemalloc.stop()
     assert (grey == 192).all()
     assert peak < 2 * pixels.nbytes
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [lambda: np.empty(2**60, np.uint8), lambda: cv2.resize(np.zeros((2, 2)), (2**28, 2**28))],
+    ids=["numpy", "opencv"],
+)
+def test_a_file_that_memory_cannot_hold_is_named(allocate):
+    with pytest.raises(InputError, match=r"a\.png: does not fit in the memory"), naming("a.png"):
+        allocate()

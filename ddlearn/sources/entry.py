@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ddlearn.errors import InputError
@@ -264,9 +265,11 @@ def naming(name: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    except MemoryError as error:
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
+            raise
         raise InputError(
-            f"{name}: does not fit in the memory that is free; use --working-side or --frames, "
+            f"{name}: does not fit in the memory that is free; give the process more, "
             "or make the file smaller"
         ) from error
     except OSError as error:
