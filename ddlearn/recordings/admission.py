@@ -1,0 +1,109 @@
+"""Deciding whether a file is new to a store, or one of its recordings: moved, grown or replaced."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ddlearn.errors import InputError, StoreError
+from ddlearn.recordings.catalog import Listed
+from ddlearn.recordings.footage import FootageFile
+from ddlearn.recordings.recording import Log
+from ddlearn.sources import Entry
+from ddlearn.sources.entry import naming
+from ddlearn.store import Store
+
+UNSETTLED_STEPS = 5
+"""The last frames of a file that is still being written may change as more arrive."""
+
+_PROBES = 4
+
+
+class Inspected(NamedTuple):
+    """A file's size, time and digest, and how it opens; or why it does not."""
+
+    size: int = 0
+    modified: int = 0
+    fingerprint: str = ""
+    footage: FootageFile | None = None
+    problem: str | None = None
+
+
+def is_untouched(line: Listed) -> bool:
+    """Tell, without reading it, that a finished recording's file is as it was."""
+    path = Path(line.path)
+    return line.steps is not None and path.is_file() and _stamp(path) == (line.size, line.modified)
+
+
+def inspect(entry: Entry) -> Inspected:
+    """Open a file. The stamp is taken first, so that any later growth is seen next time."""
+    try:
+        with naming(entry.id):
+            stamp = _stamp(Path(str(entry.path)))
+        return Inspected(*stamp, entry.fingerprint(), FootageFile.open(entry))
+    except InputError as error:
+        return Inspected(problem=str(error))
+
+
+def admit(found: Inspected, catalog: list[Listed], store: Store) -> tuple[Listed, str | None]:
+    """Return the file's line in the catalog, brought up to date, and a note if it was replaced."""
+    assert found.footage is not None
+    footage, path, note = found.footage, str(found.footage.path), None
+    line = next((one for one in catalog if one.path == path), None) or next(
+        (one for one in catalog if _has_moved(one, found)), None
+    )
+    if line is None:
+        number = 1 + max((one.number for one in catalog), default=-1)
+        line = Listed(number, _free_id(footage.id, path, catalog), path, 0, 0, 0, 0, "")
+        catalog.append(line)
+    elif line.fingerprint != found.fingerprint:
+        if not _has_grown(line, found, store):
+            store.location.delete(line.in_store(store).key)
+            line.notes, line.seconds = [], 0.0
+            note = f"{footage.id} is not the footage that was indexed, so it is indexed afresh."
+        line.steps = None
+    line.path, line.height, line.width = path, footage.grid.height, footage.grid.width
+    line.size, line.modified, line.fingerprint = found.size, found.modified, found.fingerprint
+    return line, note
+
+
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    size = len(list(path.iterdir())) if path.is_dir() else status.st_size
+    return size, status.st_mtime_ns
+
+
+def _has_moved(line: Listed, found: Inspected) -> bool:
+    return line.fingerprint == found.fingerprint and not Path(line.path).exists()
+
+
+def _has_grown(line: Listed, found: Inspected, store: Store) -> bool:
+    """Compare pixels at a few places, since closing or copying a video rewrites its bytes."""
+    assert found.footage is not None
+    stored = line.in_store(store)
+    if found.size <= line.size or found.footage.grid != stored.grid:
+        return False
+    try:
+        done = np.flatnonzero(stored.series("activity") >= 0)[:-UNSETTLED_STEPS]
+        checksums = stored.series("checksum")
+    except StoreError:
+        return False
+    for step in np.unique(done[np.linspace(0, len(done) - 1, min(len(done), _PROBES), dtype=int)]):
+        now = next(found.footage.describe(int(step), step + 1, Log()), None)
+        if now is None or now.checksums[0] != checksums[step]:
+            return False
+    return True
+
+
+def _free_id(wanted: str, path: str, catalog: list[Listed]) -> str:
+    """Put folders before a name that another camera's file already has."""
+    taken, parts = {line.id for line in catalog}, Path(path).parts
+    longer = ("/".join(parts[-n:]) for n in range(wanted.count("/") + 2, len(parts)))
+    return next((name for name in (wanted, *longer) if name not in taken), path)
+
+
+def renamed(entry: Entry, source: Path) -> Entry:
+    """Name a file by its path below the folder that was given."""
+    path = Path(str(entry.path))
+    return replace(entry, id=path.name if path == source else path.relative_to(source).as_posix())

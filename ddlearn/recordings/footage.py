@@ -1,0 +1,77 @@
+"""A recording whose cells are made from its file as they are read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from ddlearn.cells.describing import WARM_UP, Described, Shown, describe
+from ddlearn.cells.grid import CELL, STEP_SECONDS, TICKS_A_SECOND, USUAL_SIDE, Cells, Grid, steps_in
+from ddlearn.cells.tracking import MEMORY
+from ddlearn.errors import InputError
+from ddlearn.recordings.recording import Log
+from ddlearn.sources import Entry, Preparation
+from ddlearn.sources.entry import naming
+from ddlearn.sources.levels import choose_levels
+from ddlearn.sources.reader import Picture, Reading
+
+PREPARATION = Preparation(working_side=CELL * USUAL_SIDE)
+
+_UNTIMED = f"It has no frame rate, so {TICKS_A_SECOND} frames count as a second."
+_SLOW = f"Its frames are over {MEMORY:g} s apart, so no motion can be seen in it."
+
+
+@dataclass(frozen=True)
+class FootageFile:
+    """A video, a stack or a folder of frames."""
+
+    entry: Entry
+    grid: Grid
+    steps: int
+    levels: tuple[float, float] | None
+
+    @classmethod
+    def open(cls, entry: Entry) -> Self:
+        """Read the header and the first frame."""
+        with naming(entry.id):
+            if entry.is_image:
+                raise InputError("is a still image; give a video")
+            grid, steps = Grid(*entry.reader.size()), steps_in(entry.reader.duration() or 0)
+            return cls(entry, grid, steps, choose_levels([entry.reader], None))
+
+    @property
+    def id(self) -> str:
+        """Its name in tables."""
+        return self.entry.id
+
+    @property
+    def path(self) -> str | None:
+        """Where the file is."""
+        return self.entry.path
+
+    def blocks(self, start: int, stop: float, names: Sequence[str], log: Log) -> Iterator[Cells]:
+        """Decode and describe the steps from `start` to `stop` or the end."""
+        for described in self.describe(start, stop, log):
+            yield {name: described.cells[name] for name in names}
+
+    def describe(self, start: int, stop: float, log: Log) -> Iterator[Described]:
+        """Do as `blocks`, with every descriptor and the checksums."""
+        preparation = Preparation(working_side=PREPARATION.working_side, levels=self.levels)
+        reading = Reading(preparation, start=max(start * STEP_SECONDS - WARM_UP, 0))
+        with naming(self.id):
+            pictures = timed(self.entry.reader.pictures(reading), log)
+            yield from describe(pictures, self.grid, start=start, stop=stop)
+        if reading.rate and reading.rate < 1 / MEMORY:
+            reading.note(_SLOW)
+        log.notes += reading.notes
+        log.incidents += reading.incidents
+
+
+def timed(pictures: Iterable[Picture], log: Log) -> Iterator[Shown]:
+    """Give the front end a reader's pictures, and keep the time that they have reached."""
+    for number, picture in enumerate(pictures):
+        time, duration = picture.time, picture.duration
+        if time is None:
+            time, duration = number / TICKS_A_SECOND, 1 / TICKS_A_SECOND
+            log.notes += [_UNTIMED] * (number == 0)
+        log.seconds = time + duration
+        yield Shown(time, duration, picture.plane)

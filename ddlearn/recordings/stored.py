@@ -1,0 +1,147 @@
+"""One recording's arrays in a store, read and written through Zarr. See docs/formats.md."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ddlearn.cells.descriptors import DESCRIPTORS
+from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid, length_of
+from ddlearn.errors import StoreError
+from ddlearn.recordings.recording import CHUNK, Log
+from ddlearn.store import Location
+
+if TYPE_CHECKING:
+    import zarr
+
+NOT_COMPUTED = -1.0
+"""The activity of a step whose cells are not in the store."""
+
+_MISSING = 255  # Zarr's fill value, which no statistic takes
+_SERIES = {"activity": ("float32", NOT_COMPUTED), "checksum": ("uint32", 0), "time": ("float64", 0)}
+_SERIES_CHUNK = 240 * CHUNK
+
+
+@dataclass(frozen=True)
+class IndexedRecording:
+    """A recording in a store.
+
+    Attributes
+    ----------
+    location : Location
+    key : str
+        Its group in the store.
+    id, path, grid, steps
+        As in `Recording`.
+    seconds : float
+    """
+
+    location: Location
+    key: str
+    id: str
+    path: str | None
+    grid: Grid
+    steps: int
+    seconds: float
+
+    def blocks(self, start: int, stop: float, names: Sequence[str], log: Log) -> Iterator[Cells]:
+        """Read the steps from `start` to `stop` or the end, a chunk at a time."""
+        arrays, stop = {name: self.array(name) for name in names}, int(min(stop, self.steps))
+        log.seconds = self.seconds
+        for edge in range(start - start % CHUNK, stop if start < stop else 0, CHUNK):
+            steps = slice(max(edge, start), min(edge + CHUNK, stop))
+            yield {name: self._read(array, name, steps) for name, array in arrays.items()}
+
+    def series(self, name: str) -> np.ndarray:
+        """Return each step's "activity" (the share of the frame that changes) or "checksum"."""
+        try:
+            return np.asarray(self.array(name)[:])
+        except (ValueError, RuntimeError):  # a checksum or a decompression that failed
+            self.location.delete(f"{self.key}/{name}/c")
+            raise self._damaged(0) from None
+
+    def write(self, start: int, cells: Cells) -> None:
+        """Store steps that lie in one chunk."""
+        for name, values in cells.items():
+            self.array(name)[start : start + length_of(cells)] = values
+
+    def record(self, start: int, activity: np.ndarray, checksums: np.ndarray) -> None:
+        """Mark stored steps as done. Only the driver does, as these chunks hold many pieces."""
+        steps = slice(start, start + len(activity))
+        self.array("checksum")[steps] = checksums
+        self.array("activity")[steps] = activity
+
+    def declare(self, steps: int) -> None:
+        """Make the arrays, or give them another length and keep what they hold."""
+        import zarr
+        from zarr.codecs import Crc32cCodec, ZstdCodec
+
+        group = zarr.open_group(self._store(), path=self.key, mode="a", use_consolidated=False)
+        about = {"file": self.id, "height": self.grid.height, "width": self.grid.width}
+        if dict(group.attrs) != about:
+            group.attrs.put(about)
+        present = self.location.children(self.key)
+        for name in (*DESCRIPTORS, *_SERIES):
+            if name in present and self.location.read(f"{self.key}/{name}/zarr.json"):
+                self.array(name).resize((steps, *self.array(name).shape[1:]))
+                continue
+            is_series = name in _SERIES
+            inner = () if is_series else (*self.grid.shape, DESCRIPTORS[name].bins)
+            dtype, fill = _SERIES.get(name, ("uint8", _MISSING))
+            group.create_array(
+                name,
+                shape=(steps, *inner),
+                chunks=(_SERIES_CHUNK if is_series else CHUNK, *inner),
+                dtype=dtype,
+                fill_value=fill,
+                compressors=[ZstdCodec(level=1), Crc32cCodec()],
+                dimension_names=["time"] if is_series else ["time", "y", "x", f"{name}_bin"],
+            )
+        self.array("time")[:] = (np.arange(steps) + 0.5) * STEP_SECONDS
+
+    def lost_chunks(self, steps: int) -> set[int]:
+        """Return the chunks among the first `steps` steps of which some array lacks a file."""
+        present = self.location.keys(self.key)
+        return {
+            chunk
+            for chunk in range(-(-steps // CHUNK))
+            if any(self._chunk_key(name, chunk) not in present for name in DESCRIPTORS)
+        }
+
+    def array(self, name: str) -> "zarr.Array":
+        """Open one of the arrays."""
+        import zarr
+
+        try:
+            return zarr.open_array(
+                self._store(), path=f"{self.key}/{name}", zarr_format=3, mode="r+"
+            )
+        except (OSError, ValueError, KeyError):
+            self.location.delete(f"{self.key}/{name}")
+            raise self._damaged(0) from None
+
+    def _store(self) -> "zarr.abc.store.Store":
+        from ddlearn.store.zarr_store import open_zarr_store
+
+        return open_zarr_store(self.location)
+
+    def _read(self, array: "zarr.Array", name: str, steps: slice) -> np.ndarray:
+        try:
+            values = np.asarray(array[steps])
+        except (ValueError, RuntimeError):
+            # Without the bad file, the next index sees the lack and computes the chunk again.
+            self.location.delete(self._chunk_key(name, steps.start // CHUNK))
+            raise self._damaged(steps.start) from None
+        if (values[:, 0, 0, 0] == _MISSING).any():
+            raise self._damaged(steps.start)
+        return values
+
+    def _chunk_key(self, name: str, chunk: int) -> str:
+        return f"{self.key}/{name}/c/{chunk}/0/0/0"
+
+    def _damaged(self, step: int) -> StoreError:
+        return StoreError(
+            f"{self.location} has lost the cells of {self.id} from {step * STEP_SECONDS:g} s. "
+            "Run index on the footage again: it computes only what is lost."
+        )
