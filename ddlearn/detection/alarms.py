@@ -66,7 +66,9 @@ class Alarms:
         self._scorer, self._grid, self._level = scorer, grid, level_of(threshold)
         self._open: dict[int, _Open] = {}
 
-    def push(self, first: int, scores: Scores, length: float = np.inf) -> Iterator[tuple[str, Event]]:
+    def push(
+        self, first: int, scores: Scores, length: float = np.inf
+    ) -> Iterator[tuple[str, Event]]:
         """Yield "began" or "ended", with the event, for the steps from `first` on."""
         for label, values in enumerate(scores.values.T):
             for start, stop, peak in zip(*runs_above(values, self._level), strict=True):

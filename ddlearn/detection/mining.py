@@ -56,7 +56,9 @@ def find_oddest(kind: FeatureSet, window: int, whitening: Whitening, part: Part)
             moments = np.einsum("mw,swrf->srmf", cosines(window), windows)
             moments = moments.reshape(-1, *moments.shape[2:])
             distances = np.square(whitening.apply(moments)).sum(axis=1)
-            keep_best(mined.positives, bag.number, Found(distances.max(), moments[distances.argmax()]))
+            keep_best(
+                mined.positives, bag.number, Found(distances.max(), moments[distances.argmax()])
+            )
     return mined
 
 

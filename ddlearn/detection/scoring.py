@@ -42,7 +42,9 @@ class Scores(NamedTuple):
     def blank(cls, steps: int, labels: int) -> "Scores":
         """Return scores that raise no alarm."""
         shape = (steps, labels)
-        return cls(np.full(shape, LOWEST), np.zeros((*shape, 4), np.uint8), np.zeros(shape, np.uint8))
+        return cls(
+            np.full(shape, LOWEST), np.zeros((*shape, 4), np.uint8), np.zeros(shape, np.uint8)
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Scores"]) -> "Scores":

@@ -13,8 +13,9 @@ import numpy as np
 
 from ddlearn.cells.grid import STEP_SECONDS
 from ddlearn.detection import mining
+from ddlearn.detection.counting import highest
 from ddlearn.detection.examples import Examples, Part, examples_of, sample_of
-from ddlearn.detection.scoring import LOWEST, score_piece
+from ddlearn.detection.scoring import LOWEST, Scorer, score_piece
 from ddlearn.detection.templates import FEATURE_SETS, EventScorer, FeatureSet, Template, cosines
 from ddlearn.detection.thresholds import level_for_fewest_errors, level_for_rate, peaks_of
 from ddlearn.errors import InputError
@@ -39,13 +40,13 @@ class Trained(NamedTuple):
 
     Attributes
     ----------
-    scorer : EventScorer
+    scorer : Scorer
     held_out : list of ndarray, shape (steps, labels)
         Each recording's scores, on the scorer's scale.
     notes : list of str
     """
 
-    scorer: EventScorer
+    scorer: Scorer
     held_out: list[np.ndarray]
     notes: list[str]
 
@@ -145,9 +146,7 @@ class _Trainer:
             held_out[part.position][part.start : part.stop] = values
         events, background = [], []
         for one, values in zip(self.marked, held_out, strict=True):
-            for mark in (mark for mark in one.marks if mark.label == label):
-                first, last = int(mark.start / STEP_SECONDS), int(mark.end / STEP_SECONDS)
-                events.append(values[min(first, len(values) - 1) : last + 1].max())
+            events += [highest(values, m.start, m.end) for m in one.marks if m.label == label]
             background.append(peaks_of(values, one.background(label, margin=1.5 * STEP_SECONDS)))
         return _Candidate(
             templates[_EVERYTHING], held_out, np.array(events), np.concatenate(background)
@@ -155,7 +154,9 @@ class _Trainer:
 
     def _templates(self, kind: FeatureSet) -> dict[int, Template]:
         label, window, parts, _ = self.examples
-        draw = partial(mining.draw_background, kind, window, _DRAWN / _steps(self.sample), self.seed)
+        draw = partial(
+            mining.draw_background, kind, window, _DRAWN / _steps(self.sample), self.seed
+        )
         drawn = self._map("sample background", draw, self.sample)
         drawn_folds = np.repeat([part.fold for part in self.sample], [len(one) for one in drawn])
         windows = np.concatenate(drawn)
@@ -197,7 +198,9 @@ class _Trainer:
         return map_parts(self.runner, stage, function, parts)
 
 
-def map_parts(runner: Runner, stage: str, function: Callable[[Part], T], parts: list[Part]) -> list[T]:
+def map_parts(
+    runner: Runner, stage: str, function: Callable[[Part], T], parts: list[Part]
+) -> list[T]:
     """Apply a function to each part on the workers. Short parts share a task."""
     batches = runner.batches(parts, 8)
     sizes = [round(_steps(batch) * STEP_SECONDS) for batch in batches]

@@ -35,7 +35,9 @@ class Whitening:
         centred = steps - steps.mean(axis=0, dtype=float)
         covariance, count = centred.T @ centred / len(steps), steps.shape[1]
         spread = np.sqrt(np.diag(covariance)) + _LEAST_SPREAD
-        shrunk = (1 - _SHRINKAGE) * covariance / np.outer(spread, spread) + _SHRINKAGE * np.eye(count)
+        shrunk = (1 - _SHRINKAGE) * covariance / np.outer(spread, spread) + _SHRINKAGE * np.eye(
+            count
+        )
         values, vectors = np.linalg.eigh(shrunk)
         matrix = vectors / np.sqrt(values * count) / spread[:, None]
         return cls(windows.mean(axis=0), matrix.astype(np.float32))

@@ -1,0 +1,197 @@
+"""Learning what is normal.
+
+Each quarter of the footage gives a dictionary of a fixed size, and the model holds all four. So
+each quarter can be scored by the other three, which sets the threshold at no further training.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid
+from ddlearn.detection.elementary import DISTANCES, NAMES, elementary_vectors
+from ddlearn.detection.examples import FOLDS, Part, deal, group_of, runs_of, sample_of
+from ddlearn.detection.normal import Dictionary, NormalScorer, places, views_of
+from ddlearn.detection.scoring import LOWEST, read_in_context
+from ddlearn.detection.thresholds import level_for_rate, peaks_of
+from ddlearn.detection.training import Trained, map_parts, too_short
+from ddlearn.errors import InputError
+from ddlearn.learn.codebook import cover, nearest_words
+from ddlearn.parallel import Runner
+from ddlearn.recordings.marks import Marked
+from ddlearn.recordings.recording import Log, Piece, cut
+
+PER_HOUR = 1.0
+
+_WORDS, _VIEWS = 128, 8  # in each quarter
+_VECTORS, _SAMPLE_MINUTES = 12_000, 60  # likewise
+_MARGIN = 1.0  # seconds around a marked event
+_LEAST_STEPS = 2 * FOLDS
+# What is usual reaches at least this far, even where the footage was perfectly still.
+_LEAST_REACH = np.array([0.12, 0.4, 0.06, 0.06])
+# Motion is the most telling, so the other distances must stand out further to raise an alarm.
+_HANDICAPS = np.array([0, 1, 1, 1])
+_STEEPNESS = 3.0
+_LEAST_TAIL = 0.15
+_OTHER_VIEW = 0.3  # of the likeness that held-out footage has
+
+
+class _Sample(NamedTuple):
+    vectors: list[np.ndarray]
+    views: np.ndarray
+
+
+def train_normal(
+    marked: Sequence[Marked], runner: Runner, *, per_hour: float | None = None, seed: int = 0
+) -> Trained:
+    """Learn from all watched time that is not marked. A score of 0 is the threshold."""
+    grid, rate, parts = _one_grid(marked), per_hour or PER_HOUR, _parts_of(marked)
+    words, views = _words(parts, grid, runner, seed)
+    seen = {
+        fold: [np.zeros((len(places(grid).boxes), len(w)), bool) for w in own]
+        for fold, own in words.items()
+    }
+    found = map_parts(runner, "learn each place", partial(_where_seen, words), parts)
+    for part, pairs in zip(parts, found, strict=True):
+        for table, flat in zip(seen[part.fold], pairs, strict=True):
+            table.flat[flat] = True
+
+    def without(left_out: int | None) -> NormalScorer:
+        kept = [fold for fold in words if fold != left_out]
+        dictionaries = [
+            Dictionary(
+                np.vstack([words[f][d] for f in kept]), np.hstack([seen[f][d] for f in kept])
+            )
+            for d in range(len(DISTANCES))
+        ]
+        known = np.vstack([views[fold] for fold in kept])
+        return NormalScorer(grid, dictionaries, known, -1.0, np.ones(4), np.zeros(4))
+
+    task = partial(_held_out, {fold: without(fold) for fold in words})
+    distances, likeness = zip(
+        *map_parts(runner, "score held-out footage", task, parts), strict=True
+    )
+    gains, offsets = _scales(np.vstack(distances))
+    scores = [(own * gains + offsets).max(axis=1) for own in distances]
+    # Stillness scores the same every time, and is no candidate for an alarm.
+    peaks = np.concatenate(
+        [peaks_of(s, own.any(axis=1)) for s, own in zip(scores, distances, strict=True)]
+    )
+    hours = sum(map(len, scores)) * STEP_SECONDS / 3600
+    level = max(level_for_rate(peaks, rate * hours, _LEAST_TAIL), 0.5 * float(offsets[0]))
+    usual = np.concatenate(likeness)
+    scorer = replace(
+        without(None),
+        least_likeness=_least_likeness(usual[~np.isnan(usual)]),
+        gains=(_STEEPNESS * gains).astype(np.float32),
+        offsets=(_STEEPNESS * (offsets - level)).astype(np.float32),
+    )
+    held_out = [np.full((one.recording.steps, 1), LOWEST) for one in marked]
+    for part, values in zip(parts, scores, strict=True):
+        held_out[part.position][part.start : part.stop, 0] = _STEEPNESS * (values - level)
+    return Trained(scorer, held_out, too_short(rate, hours))
+
+
+def _one_grid(marked: Sequence[Marked]) -> Grid:
+    first = marked[0].recording
+    for other in (one.recording for one in marked if one.recording.grid != first.grid):
+        sizes = [f"{r.id} is {r.grid.width} × {r.grid.height}" for r in (first, other)]
+        raise InputError(f"What is normal is learned for one camera, but {' and '.join(sizes)}.")
+    return first.grid
+
+
+def _parts_of(marked: Sequence[Marked]) -> list[Part]:
+    """Hold out recordings or groups if there are enough, and else quarters of the time."""
+    clear = [one.background(margin=_MARGIN) for one in marked]
+    before = np.cumsum([0, *map(np.count_nonzero, clear)])
+    if before[-1] < _LEAST_STEPS:
+        raise InputError(
+            f"Learning what is normal needs at least {_LEAST_STEPS * STEP_SECONDS:g} s of unmarked "
+            f"footage, and there are {before[-1] * STEP_SECONDS:g}. Hours are better."
+        )
+    groups = [group_of(one) for one in marked]
+    in_time = len({group for group, own in zip(groups, clear, strict=True) if own.any()}) < FOLDS
+    parts = []
+    for position, (one, own) in enumerate(zip(marked, clear, strict=True)):
+        quarters = (before[position] + np.cumsum(own) - 1).clip(0) * FOLDS // before[-1] * in_time
+        runs = runs_of(own, (np.flatnonzero(np.diff(quarters)) + 1).tolist())
+        parts += [
+            Part(position, one.recording, start, stop, int(quarters[start]), own[start:stop], [])
+            for _, start, stop in cut([Piece(position, *run) for run in runs])
+        ]
+    if in_time:
+        return parts
+    folds = deal([groups[p.position] for p in parts], [(0, p.stop - p.start) for p in parts], FOLDS)
+    return [part._replace(fold=fold) for part, fold in zip(parts, folds, strict=True)]
+
+
+def _words(
+    parts: list[Part], grid: Grid, runner: Runner, seed: int
+) -> tuple[dict[int, list[np.ndarray]], dict[int, np.ndarray]]:
+    """Return each fold's words for each distance, and its views."""
+    rng, words, views = np.random.default_rng(seed), {}, {}
+    for fold in sorted({part.fold for part in parts}):
+        sample = sample_of([part for part in parts if part.fold == fold], _SAMPLE_MINUTES, rng)
+        density = _VECTORS / sum(part.stop - part.start for part in sample)
+        drawn = map_parts(runner, "sample motion", partial(_draw, density, seed), sample)
+        by_distance = zip(*(one.vectors for one in drawn), strict=True)
+        words[fold] = [cover(np.vstack(own), _WORDS) for own in by_distance]
+        means = cover(np.vstack([one.views for one in drawn]), _VIEWS)
+        views[fold] = means / np.linalg.norm(means, axis=1, keepdims=True)
+    return words, views
+
+
+def _blocks(part: Part, reach: int = 0) -> Iterator[Cells]:
+    runs = read_in_context(part.recording, part.start, part.stop, NAMES, reach, Log())
+    return (cells for _, cells in runs)
+
+
+def _draw(density: float, seed: int, part: Part) -> _Sample:
+    """Draw about `density` vectors for each step, the livelier the likelier."""
+    rng, vectors, views = np.random.default_rng([seed, part.position, part.start]), [], []
+    for cells in _blocks(part):
+        moves, own = elementary_vectors(cells, places(part.recording.grid))
+        keys = rng.exponential(size=len(own[0])) / np.linalg.norm(own[0], axis=1)
+        chosen = np.argsort(keys)[: round(density * len(moves)) + 1]
+        vectors.append([one[chosen] for one in own])
+        views.append(views_of(cells["appearance"][::25]))
+    return _Sample([np.vstack(own) for own in zip(*vectors, strict=True)], np.vstack(views))
+
+
+def _where_seen(words: dict[int, list[np.ndarray]], part: Part) -> list[np.ndarray]:
+    """Return, for each distance, the flat positions in (places, words) of what the part shows."""
+    found = [np.zeros(0, np.intp) for _ in DISTANCES]
+    for cells in _blocks(part):
+        moves, vectors = elementary_vectors(cells, places(part.recording.grid))
+        for index, (own, known) in enumerate(zip(vectors, words[part.fold], strict=True)):
+            if len(known):
+                flat = np.nonzero(moves)[1] * len(known) + nearest_words(own, known)
+                found[index] = np.union1d(found[index], flat)
+    return found
+
+
+def _held_out(scorers: dict[int, NormalScorer], part: Part) -> tuple[np.ndarray, np.ndarray]:
+    """Return each step's greatest distances (steps, 4), and its likeness to the known views."""
+    scorer, distances, likeness = scorers[part.fold], [], []
+    for cells in _blocks(part, scorer.reach):
+        distances.append(scorer.distances(cells).max(axis=1))
+        likeness.append(scorer.likeness(cells["appearance"][scorer.reach : -scorer.reach]))
+    return np.vstack(distances), np.concatenate(likeness)
+
+
+def _scales(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Put each distance at about -1 for a typical step with motion, and at 0 for a rare one."""
+    moving = distances[distances.any(axis=1)]
+    typical, rare = np.quantile(moving, [0.5, 0.99], axis=0) if len(moving) else np.zeros((2, 4))
+    rare = np.maximum(rare, _LEAST_REACH)
+    gains = 1 / np.maximum(rare - typical, rare / 4)
+    return gains, -rare * gains - _HANDICAPS
+
+
+def _least_likeness(usual: np.ndarray) -> float:
+    """Where the view itself keeps changing, as at sea, it cannot tell cameras apart."""
+    typical = float(np.quantile(usual, 0.25)) if len(usual) else 0.0
+    return _OTHER_VIEW * typical if typical > 0.5 else -1.0
