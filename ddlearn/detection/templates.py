@@ -28,6 +28,13 @@ class FeatureSet(NamedTuple):
         """The cell descriptors that it reads."""
         return ("flow", "peaks", "colour", "appearance") if self.sees_scene else ("flow", "peaks")
 
+    @property
+    def description(self) -> str:
+        """What it sees, for a summary."""
+        if self.sees_scene:
+            return "motion, colour, appearance and place"
+        return "motion" if max(self.sizes) == 1 else "small motion"
+
     def regions(self, shape: tuple[int, ...]) -> Regions:
         """Return its regions on a grid of (rows, columns)."""
         return _regions(shape, self.sizes)
@@ -53,11 +60,11 @@ class FeatureSet(NamedTuple):
         return features
 
 
-FEATURE_SETS = {
-    "motion": FeatureSet((0.3, 0.4, 0.6, 1.0), sees_scene=False),
-    "small motion": FeatureSet((0.1, 0.2), sees_scene=False),
-    "motion, look and place": FeatureSet((0.2, 0.4, 0.6, 1.0), sees_scene=True),
-}
+FEATURE_SETS = (
+    FeatureSet((0.3, 0.4, 0.6, 1.0), sees_scene=False),
+    FeatureSet((0.1, 0.2), sees_scene=False),
+    FeatureSet((0.2, 0.4, 0.6, 1.0), sees_scene=True),
+)
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ class _Trainer:
 
     def best(self) -> _Candidate:
         """Keep to motion, which carries over to other cameras, unless more is clearly better."""
-        plain, *others = FEATURE_SETS.values()
+        plain, *others = FEATURE_SETS
         best = self._candidate(plain)
         bar = best.average_precision + _CLEAR_GAIN
         for kind in others if len(best.events) > 1 else ():

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
+
+import numpy as np
 
 from ddlearn.cells.describing import WARM_UP, Described, Shown, describe
 from ddlearn.cells.grid import CELL, STEP_SECONDS, TICKS_A_SECOND, USUAL_SIDE, Cells, Grid, steps_in
-from ddlearn.cells.tracking import MEMORY
+from ddlearn.cells.tracking import MEMORY, Planes
 from ddlearn.errors import InputError
 from ddlearn.recordings.recording import Log
 from ddlearn.sources import Entry, Preparation
@@ -53,12 +56,14 @@ class FootageFile:
         for described in self.describe(start, stop, log):
             yield {name: described.cells[name] for name in names}
 
-    def describe(self, start: int, stop: float, log: Log) -> Iterator[Described]:
-        """Do as `blocks`, with every descriptor and the checksums."""
+    def describe(self, start: int, stop: float, log: Log, *, scale: float = 1) -> Iterator[Described]:
+        """Do as `blocks`, with all descriptors and the checksums, and the picture at a `scale`."""
         preparation = Preparation(working_side=PREPARATION.working_side, levels=self.levels)
         reading = Reading(preparation, start=max(start * STEP_SECONDS - WARM_UP, 0))
         with naming(self.id):
             pictures = timed(self.entry.reader.pictures(reading), log)
+            if scale < 1:
+                pictures = (p._replace(planes=partial(_shrunk, p.planes, scale)) for p in pictures)
             yield from describe(pictures, self.grid, start=start, stop=stop)
         if reading.rate and reading.rate < 1 / MEMORY:
             reading.note(_SLOW)
@@ -75,3 +80,11 @@ def timed(pictures: Iterable[Picture], log: Log) -> Iterator[Shown]:
             log.notes += [_UNTIMED] * (number == 0)
         log.seconds = time + duration
         yield Shown(time, duration, picture.plane)
+
+
+def _shrunk(planes: Planes, scale: float, index: int, size: tuple[int, int]) -> np.ndarray:
+    """Draw a plane small, in the corner of a grey one."""
+    height, width = (max(round(scale * side), 1) for side in size)
+    canvas = np.full(size, 128, np.uint8)
+    canvas[:height, :width] = planes(index, (height, width))
+    return canvas

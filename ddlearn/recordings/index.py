@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -136,8 +137,9 @@ def as_index(
     source: Index | Source,
     runner: Runner,
     *,
-    store: Source | Location | None = None,
+    store: Source | None = None,
     skip_bad: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Index:
     """Open an index, or bring `store` up to date with a file or folder and return those."""
     if not isinstance(source, Index | str | os.PathLike):
@@ -148,7 +150,9 @@ def as_index(
     if isinstance(source, Index) or looks_like_store(source):
         if store is not None:
             raise InputError("--store goes with a video or a folder, and this is a store already.")
-        return source if isinstance(source, Index) else open_index(Location(source), runner)
+        if isinstance(source, Index):
+            return source
+        return open_index(Location(source, storage_options), runner)
     notes: list[str] = []
     found = footage_at(source, of_images=False, skip=looks_like_store, notes=notes)
     bad = {one.id: one.problem for one in found if isinstance(one, Unreadable)}
@@ -161,8 +165,7 @@ def as_index(
     for note in [*notes, *(f"Skipped {problem}" for problem in bad.values())]:
         runner.say(note)
     entries = [renamed(one, root) for one in found if isinstance(one, Entry)]
-    location = store if isinstance(store, Location) else Location(store)
-    done = index_entries(entries, location, runner, skip_bad=skip_bad)
+    done = index_entries(entries, Location(store, storage_options), runner, skip_bad=skip_bad)
     return Index(done.store, done.recordings, done.computed_seconds, bad | done.skipped)
 
 

@@ -1,0 +1,190 @@
+"""Indexing long recordings, and training, measuring and searching on their index."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ddlearn.cells.grid import STEP_SECONDS
+from ddlearn.checks import positive_number, whole_number
+from ddlearn.detection.counting import count_events, tracks_of
+from ddlearn.detection.normal_training import PER_HOUR, train_normal
+from ddlearn.detection.result import EventResult
+from ddlearn.detection.searching import Hit, query_of, search_recordings
+from ddlearn.detection.training import Trained, train_events
+from ddlearn.detection.validation import cross_validate, validate_scorer
+from ddlearn.errors import InputError
+from ddlearn.events import Box
+from ddlearn.events.zones import BoxLike
+from ddlearn.model import Detector, load_model
+from ddlearn.parallel import Runner
+from ddlearn.recordings.footage import FootageFile
+from ddlearn.recordings.index import Index, Source, as_index
+from ddlearn.recordings.marks import Marked, read_marks
+from ddlearn.sources import open_entry
+from ddlearn.sources.labels.options import Columns
+from ddlearn.store import Location
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def index(
+    source: Source,
+    store: Source | None = None,
+    *,
+    skip_bad: bool = False,
+    storage_options: Mapping[str, Any] | None = None,
+    client: Client | None = None,
+) -> Index:
+    """Decode recordings once, and keep statistics for each short step and small cell.
+
+    Calling it again computes only what is new, grown, unfinished or lost. `fit`, `evaluate` and
+    `search` call it themselves.
+
+    Parameters
+    ----------
+    source : path
+        A video, or a folder of them. A store is opened as it is.
+    store : path or URL, optional
+        By default named after `source`, in the current folder.
+    skip_bad : bool
+        Leave out files that cannot be read. `Index.skipped` lists them.
+    storage_options : dict, optional
+        For fsspec. They go to the workers, and are never stored.
+    client : distributed.Client, optional
+        By default Dask's current client, or else all local cores.
+
+    Returns
+    -------
+    Index
+
+    Examples
+    --------
+    >>> _ = ddlearn.generated.recordings(folder / "videos", count=2, seconds=8)
+    >>> recordings = ddlearn.index(folder / "videos", folder / "videos.zarr")
+    >>> recordings.seconds, recordings.cells("00.mp4")["flow"].shape
+    (16.0, (20, 6, 8, 32))
+    """
+    with Runner(client) as runner:
+        return as_index(
+            source, runner, store=store, skip_bad=skip_bad, storage_options=storage_options
+        )
+
+
+def fit_detector(
+    source: Index | Source,
+    *,
+    events: Any,
+    normal: bool,
+    per_hour: float | None,
+    columns: Columns,
+    store: Source | None,
+    skip_bad: bool,
+    seed: int,
+    client: Client | None,
+) -> Detector:
+    """Do the work of `fit` for recordings."""
+    per_hour, seed = _checked(per_hour, seed, events)
+    with Runner(client) as runner:
+        recordings = as_index(source, runner, store=store, skip_bad=skip_bad)._recordings
+        marked, notes = [Marked(recording) for recording in recordings], []
+        if events is not None:
+            marked, notes = read_marks(events, recordings, columns, keep_all=normal)
+        for note in notes:
+            runner.say(note)
+        detector, trained = train_detector(marked, runner, normal=normal, per_hour=per_hour, seed=seed)
+        for note in trained.notes:
+            runner.say(note)
+    return detector
+
+
+def train_detector(
+    marked: Sequence[Marked],
+    runner: Runner,
+    *,
+    normal: bool = False,
+    per_hour: float | None = None,
+    seed: int = 0,
+) -> tuple[Detector, Trained]:
+    """Train on recordings with their marks, and return the held-out scores too."""
+    trained = (train_normal if normal else train_events)(marked, runner, per_hour=per_hour, seed=seed)
+    labels = trained.scorer.labels
+    tracks = tracks_of(marked, labels, trained.held_out)
+    settings = {
+        "per_hour": per_hour or (PER_HOUR if normal else None),
+        "seed": seed,
+        "recordings": len(marked),
+        "seconds": round(sum(one.is_watched().sum() for one in marked) * STEP_SECONDS, 1),
+        "held_out": {
+            label: count_events([t for t in tracks if t.label == label], intervals=False)
+            for label in labels
+        },
+    }
+    return Detector(trained.scorer, settings), trained
+
+
+def evaluate_detector(
+    source: Index | Source,
+    *,
+    events: Any,
+    model: Detector | Source | None,
+    splits: object,
+    per_hour: float | None,
+    columns: Columns,
+    store: Source | None,
+    skip_bad: bool,
+    seed: int,
+    client: Client | None,
+) -> EventResult:
+    """Do the work of `evaluate` for recordings."""
+    per_hour, seed = _checked(per_hour, seed, events)
+    detector = load_model(model) if isinstance(model, str | os.PathLike) else model
+    if detector is not None and not isinstance(detector, Detector):
+        raise InputError("--model takes a detector, from fit --events or --normal, not a model of clips.")
+    if detector is not None and (splits is not None or per_hour is not None):
+        raise InputError("A trained model is tested as it is. Leave out --splits and --per-hour.")
+    with Runner(client) as runner:
+        recordings = as_index(source, runner, store=store, skip_bad=skip_bad)._recordings
+        marked, notes = read_marks(events, recordings, columns)
+        if detector is None:
+            result = cross_validate(marked, splits, runner, per_hour=per_hour, seed=seed)
+        else:
+            result = validate_scorer(detector._scorer, marked, runner)
+    return replace(result, notes=[*notes, *result.notes])
+
+
+def search_like(
+    source: Index | Source,
+    example: Source,
+    *,
+    start: float | None,
+    end: float | None,
+    box: BoxLike | None,
+    n: int,
+    client: Client | None,
+) -> list[Hit]:
+    """Do the work of `search` for an example."""
+    footage = FootageFile.open(open_entry(example))
+    query = query_of(footage, start or 0.0, end, None if box is None else Box.parse(box))
+    with Runner(client) as runner:
+        found = as_index(source, runner)
+        runner.reach(found._store)
+        return search_recordings(query, found._recordings, whole_number("n", n), runner)
+
+
+def refuse_options(kind: str, **given: object) -> None:
+    """Raise if any of these options was given, since they belong to another kind of job."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"--{name.replace('_', '-')} goes with {kind}. Leave it out here.")
+
+
+def _checked(per_hour: float | None, seed: int, events: Any) -> tuple[float | None, int]:
+    if isinstance(events, str | os.PathLike) and not Path(events).expanduser().exists():
+        raise InputError(f"There is no table of events at {events}.")  # before the long work
+    rate = None if per_hour is None else positive_number("per_hour", per_hour)
+    return rate, whole_number("seed", seed, least=0)
