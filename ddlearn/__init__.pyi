@@ -3,18 +3,21 @@ from ._version import __version__ as __version__
 from .api.exploring import explore, gallery, suggest
 from .api.labelling import label
 from .api.learning import evaluate, fit
+from .api.recordings import index
 from .api.searching import search
 from .api.similarity import distances, features, neighbors, plot_distances
 from .api.stores import compile_clips, info, ingest, open_store
 from .clips import Clips
+from .detection.result import EventResult
 from .errors import CancelledError, ClusterError, DdlearnError, InputError, StoreError
 from .evaluation.comparison import compare
 from .evaluation.result import Result, load_result
 from .exploration.result import Exploration
 from .learn.joint import JointClassifier
 from .learn.pegasos import DLPegasos
-from .model import Model, load_model
+from .model import Detector, Model, load_model
 from .parallel import Job, submit
+from .recordings.index import Index
 from .reproduction import reproduce
 
 __all__ = [
@@ -23,7 +26,10 @@ __all__ = [
     "ClusterError",
     "DLPegasos",
     "DdlearnError",
+    "Detector",
+    "EventResult",
     "Exploration",
+    "Index",
     "InputError",
     "Job",
     "JointClassifier",
@@ -40,6 +46,7 @@ __all__ = [
     "fit",
     "gallery",
     "generated",
+    "index",
     "info",
     "ingest",
     "label",

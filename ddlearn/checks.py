@@ -47,3 +47,10 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError):
         return math.nan
+
+
+def refuse_options(kind: str, **given: object) -> None:
+    """Raise if any of these options was given, since they belong to another kind of job."""
+    for name, value in given.items():
+        if value is not None and value is not False:
+            raise InputError(f"--{name.replace('_', '-')} goes with {kind}. Leave it out here.")

@@ -10,23 +10,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ddlearn.api import trials as sides
+from ddlearn.api.recordings import Indexing, evaluate_detector, fit_detector
 from ddlearn.api.stores import StorePath, as_clips
-from ddlearn.checks import share, whole_number
+from ddlearn.checks import refuse_options, share, whole_number
 from ddlearn.clips import Clips, LostFramesError
 from ddlearn.compute.description import for_sizes
 from ddlearn.descriptors import LBP, Martin
+from ddlearn.detection.result import EventResult
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.result import Result
 from ddlearn.ingestion.restoration import mend_coordinates, restoring_frames
 from ddlearn.methods.protocol import Setup
 from ddlearn.methods.registry import FROZEN_PRESETS, method_named, resolve_settings
-from ddlearn.model import Model
+from ddlearn.model import Detector, Model
 from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.model.preprocessing import Preprocessing
 from ddlearn.model.trials import run_trials
 from ddlearn.parallel import Runner
 from ddlearn.parallel.steps import driver_steps
+from ddlearn.recordings.index import Index
 from ddlearn.sources.labels.options import Columns
 
 if TYPE_CHECKING:
@@ -35,7 +38,7 @@ if TYPE_CHECKING:
 
 @restoring_frames
 def evaluate(
-    clips: Clips | StorePath,
+    clips: Clips | Index | StorePath,
     *,
     method: str = "pegasos",
     preset: str = "best",
@@ -45,6 +48,9 @@ def evaluate(
     trials: int | None = None,
     group_by: Any = None,
     test: Clips | StorePath | None = None,
+    events: Any = None,
+    model: Detector | StorePath | None = None,
+    per_hour: float | None = None,
     labels: Any = None,
     store: StorePath | None = None,
     group_column: str | None = None,
@@ -57,8 +63,8 @@ def evaluate(
     skip_bad: bool = False,
     seed: int = 0,
     client: Client | None = None,
-) -> Result:
-    """Train and test a method on the labelled clips, computing whatever the store lacks.
+) -> Result | EventResult:
+    """Train and test on labelled clips or marked events, computing whatever the store lacks.
 
     Parameters
     ----------
@@ -81,6 +87,14 @@ def evaluate(
         its video unless another was given.
     test : Clips or path, optional
         Train on all of `clips` and test on these, in the place of `splits`.
+    events : path or DataFrame, optional
+        A table of "file", "label", "start" and "end". `clips` are then long recordings, in which
+        all that is not marked is background. `splits` is "folds:K", by default 4: blocks of
+        recordings or of groups, in order. The settings of clips do not apply.
+    model : Detector or path, optional
+        With `events`: test this model, and train none.
+    per_hour : float, optional
+        With `events`: as for `fit`.
     labels, store, group_column, label_column, file_column, encoding, skip_bad : optional
         For a folder: as for `ingest`. By default the store is named after the folder, and lies
         in the current one.
@@ -92,7 +106,7 @@ def evaluate(
 
     Returns
     -------
-    Result
+    Result, or with `events` EventResult
 
     Examples
     --------
@@ -102,13 +116,31 @@ def evaluate(
     >>> len(result.predictions), result.accuracy > 0.8
     (36, True)
     """
+    table = Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )
+    if events is not None:
+        _refuse_clip_options(
+            method,
+            preset,
+            descriptors=descriptors,
+            set=settings or None,
+            trials=trials,
+            group_by=group_by,
+            test=test,
+            labels=labels,
+        )
+        how = Indexing(table, store, skip_bad, client)
+        return evaluate_detector(
+            clips, events, how, model=model, splits=splits, per_hour=per_hour, seed=seed
+        )
+    refuse_options("--events", model=model, per_hour=per_hour)
     started = time.perf_counter()
     learner, seed = method_named(method), whole_number("seed", seed, least=0)
     resolved = resolve_settings(learner, preset, settings)
-    table = Columns(
-        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
-    )._asdict()
-    clips = as_clips(clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table)
+    clips = as_clips(
+        clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table._asdict()
+    )
     if test is None:
         plan = sides.within(clips, splits, trials, group_by, seed)
     elif splits is None and trials is None:
@@ -142,7 +174,7 @@ def evaluate(
 
 @restoring_frames
 def fit(
-    clips: Clips | StorePath,
+    clips: Clips | Index | StorePath,
     *,
     method: str = "pegasos",
     preset: str = "best",
@@ -150,6 +182,9 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     group_by: Any = None,
     false_alarms: float = 0.05,
+    events: Any = None,
+    normal: bool = False,
+    per_hour: float | None = None,
     labels: Any = None,
     store: StorePath | None = None,
     group_column: str | None = None,
@@ -162,13 +197,24 @@ def fit(
     skip_bad: bool = False,
     seed: int = 0,
     client: Client | None = None,
-) -> Model:
-    """Train a model on all the labelled clips. The other parameters are those of `evaluate`.
+) -> Model | Detector:
+    """Train on all the labelled clips, or on recordings. Other parameters are as for `evaluate`.
 
     Parameters
     ----------
     false_alarms : float
         The share of ordinary footage, from groups not seen in training, to flag as unknown.
+    events : path or DataFrame, optional
+        Learn these marked events of long recordings against all the other time.
+    normal : bool
+        Learn what is usual in one camera's recordings, less any `events`.
+    per_hour : float, optional
+        Set a detector's threshold for this many false alarms an hour, on footage held out inside
+        training. By default 1 with `normal`, and else for the fewest mistakes of both kinds.
+
+    Returns
+    -------
+    Model, or with `events` or `normal` Detector
 
     Examples
     --------
@@ -177,12 +223,27 @@ def fit(
     >>> model.predict(frames[0]).tolist()
     ['texture-fine']
     """
-    false_alarms = share("false_alarms", false_alarms)
-    resolve_settings(method_named(method), preset, settings)  # before a folder is decoded
     table = Columns(
         group_column, label_column, file_column, encoding, start_column, end_column, time_unit
-    )._asdict()
-    clips = as_clips(clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table)
+    )
+    if events is not None or normal:
+        _refuse_clip_options(
+            method,
+            preset,
+            descriptors=descriptors,
+            set=settings or None,
+            group_by=group_by,
+            labels=labels,
+            false_alarms=false_alarms != 0.05,
+        )
+        how = Indexing(table, store, skip_bad, client)
+        return fit_detector(clips, events, how, normal=normal, per_hour=per_hour, seed=seed)
+    refuse_options("--events or --normal", per_hour=per_hour)
+    false_alarms = share("false_alarms", false_alarms)
+    resolve_settings(method_named(method), preset, settings)  # before a folder is decoded
+    clips = as_clips(
+        clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table._asdict()
+    )
     clips = sides.grouped(clips, group_by)
     return train(clips, method, preset, descriptors, settings, seed, client, false_alarms)
 
@@ -224,6 +285,11 @@ def train(
                 runner.say(f"Warning: this model will flag nothing as unknown. {error}")
     preprocessing = Preprocessing.of(clips, own, frozen=preset in FROZEN_PRESETS)
     return Model(method, _shown(preset, resolved, chosen, seed), preprocessing, predictor, novelty)
+
+
+def _refuse_clip_options(method: str, preset: str, **given: object) -> None:
+    kind = "clips, not with --events or --normal"
+    refuse_options(kind, method=method != "pegasos", preset=preset != "best", **given)
 
 
 def _shown(preset: str, settings: Any, descriptors: list[Any], seed: int) -> dict[str, Any]:

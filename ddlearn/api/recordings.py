@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ddlearn.cells.grid import STEP_SECONDS
 from ddlearn.checks import positive_number, whole_number
@@ -24,12 +24,21 @@ from ddlearn.parallel import Runner
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.index import Index, Source, as_index
 from ddlearn.recordings.marks import Marked, read_marks
+from ddlearn.recordings.stored import IndexedRecording
 from ddlearn.sources import open_entry
 from ddlearn.sources.labels.options import Columns
-from ddlearn.store import Location
 
 if TYPE_CHECKING:
     from distributed import Client
+
+
+class Indexing(NamedTuple):
+    """How to get from a source and a table to recordings with marks."""
+
+    columns: Columns
+    store: Source | None
+    skip_bad: bool
+    client: Client | None
 
 
 def index(
@@ -77,26 +86,25 @@ def index(
 
 def fit_detector(
     source: Index | Source,
-    *,
     events: Any,
+    how: Indexing,
+    *,
     normal: bool,
     per_hour: float | None,
-    columns: Columns,
-    store: Source | None,
-    skip_bad: bool,
     seed: int,
-    client: Client | None,
 ) -> Detector:
     """Do the work of `fit` for recordings."""
     per_hour, seed = _checked(per_hour, seed, events)
-    with Runner(client) as runner:
-        recordings = as_index(source, runner, store=store, skip_bad=skip_bad)._recordings
+    with Runner(how.client) as runner:
+        recordings = _reached(source, runner, how.store, how.skip_bad)
         marked, notes = [Marked(recording) for recording in recordings], []
         if events is not None:
-            marked, notes = read_marks(events, recordings, columns, keep_all=normal)
+            marked, notes = read_marks(events, recordings, how.columns, keep_all=normal)
         for note in notes:
             runner.say(note)
-        detector, trained = train_detector(marked, runner, normal=normal, per_hour=per_hour, seed=seed)
+        detector, trained = train_detector(
+            marked, runner, normal=normal, per_hour=per_hour, seed=seed
+        )
         for note in trained.notes:
             runner.say(note)
     return detector
@@ -111,7 +119,9 @@ def train_detector(
     seed: int = 0,
 ) -> tuple[Detector, Trained]:
     """Train on recordings with their marks, and return the held-out scores too."""
-    trained = (train_normal if normal else train_events)(marked, runner, per_hour=per_hour, seed=seed)
+    trained = (train_normal if normal else train_events)(
+        marked, runner, per_hour=per_hour, seed=seed
+    )
     labels = trained.scorer.labels
     tracks = tracks_of(marked, labels, trained.held_out)
     settings = {
@@ -129,27 +139,26 @@ def train_detector(
 
 def evaluate_detector(
     source: Index | Source,
-    *,
     events: Any,
+    how: Indexing,
+    *,
     model: Detector | Source | None,
     splits: object,
     per_hour: float | None,
-    columns: Columns,
-    store: Source | None,
-    skip_bad: bool,
     seed: int,
-    client: Client | None,
 ) -> EventResult:
     """Do the work of `evaluate` for recordings."""
     per_hour, seed = _checked(per_hour, seed, events)
     detector = load_model(model) if isinstance(model, str | os.PathLike) else model
     if detector is not None and not isinstance(detector, Detector):
-        raise InputError("--model takes a detector, from fit --events or --normal, not a model of clips.")
+        raise InputError(
+            "--model takes a detector, from fit --events or --normal, not a model of clips."
+        )
     if detector is not None and (splits is not None or per_hour is not None):
         raise InputError("A trained model is tested as it is. Leave out --splits and --per-hour.")
-    with Runner(client) as runner:
-        recordings = as_index(source, runner, store=store, skip_bad=skip_bad)._recordings
-        marked, notes = read_marks(events, recordings, columns)
+    with Runner(how.client) as runner:
+        recordings = _reached(source, runner, how.store, how.skip_bad)
+        marked, notes = read_marks(events, recordings, how.columns)
         if detector is None:
             result = cross_validate(marked, splits, runner, per_hour=per_hour, seed=seed)
         else:
@@ -171,16 +180,15 @@ def search_like(
     footage = FootageFile.open(open_entry(example))
     query = query_of(footage, start or 0.0, end, None if box is None else Box.parse(box))
     with Runner(client) as runner:
-        found = as_index(source, runner)
-        runner.reach(found._store)
-        return search_recordings(query, found._recordings, whole_number("n", n), runner)
+        return search_recordings(query, _reached(source, runner), n, runner)
 
 
-def refuse_options(kind: str, **given: object) -> None:
-    """Raise if any of these options was given, since they belong to another kind of job."""
-    for name, value in given.items():
-        if value is not None and value is not False:
-            raise InputError(f"--{name.replace('_', '-')} goes with {kind}. Leave it out here.")
+def _reached(
+    source: Index | Source, runner: Runner, store: Source | None = None, skip_bad: bool = False
+) -> list[IndexedRecording]:
+    found = as_index(source, runner, store=store, skip_bad=skip_bad)
+    runner.reach(found._store)
+    return found._recordings
 
 
 def _checked(per_hour: float | None, seed: int, events: Any) -> tuple[float | None, int]:

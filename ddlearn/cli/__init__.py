@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ddlearn._version import __version__
-from ddlearn.cli import answering, data, exploring, learning, searching
+from ddlearn.cli import answering, data, exploring, learning, recordings, searching
 from ddlearn.errors import DdlearnError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(learning.demo)
+app.command()(recordings.index)
 app.command()(data.ingest)
 app.command("compile")(data.compile_clips)
 app.command()(exploring.explore)

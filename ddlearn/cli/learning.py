@@ -9,8 +9,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ddlearn
+from ddlearn.checks import refuse_options
 from ddlearn.cli import options as opt
 from ddlearn.cli.options import parse_settings, show, table_text, working_on
+from ddlearn.cli.recordings import Events, Normal, PerHour, show_events
 from ddlearn.errors import InputError
 
 Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a one-page report.")]
@@ -47,6 +49,11 @@ def demo(
 def evaluate(
     store: opt.Footage,
     labels: opt.Labels = None,
+    events: Events = None,
+    per_hour: PerHour = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="With --events: test this model.")
+    ] = None,
     into: opt.Into = None,
     group_column: opt.GroupColumn = None,
     label_column: opt.LabelColumn = None,
@@ -84,7 +91,8 @@ def evaluate(
     wait: opt.Wait = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Measure a method's accuracy, beside its baselines."""
+    """Measure accuracy on clips, or misses and false alarms on recordings, beside baselines."""
+    from ddlearn.sources.labels.options import Columns
     from ddlearn.tables import check_output_path, check_table_path, write_table
 
     _check_report(report)
@@ -99,32 +107,38 @@ def evaluate(
         "descriptors": descriptors,
         "settings": parse_settings(settings),
     }
+    reading: dict[str, Any] = {"store": into, "labels": labels, "skip_bad": skip_bad}
+    reading |= Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
+    protocol: dict[str, Any] = {
+        "method": method,
+        "splits": splits,
+        "trials": trials,
+        "group_by": group_by,
+        "seed": seed,
+    }
+    if events is not None:
+        refuse_options("clips", labelling=labelling, pictures=pictures, save=save)
+        with working_on(scheduler, workers, wait):
+            found = ddlearn.evaluate(
+                store,
+                events=events,
+                model=model,
+                per_hour=per_hour,
+                test=test,
+                **reading,
+                **choices,
+                **protocol,
+            )
+        show_events(found, as_json, report, predictions)
+        return
+    refuse_options("--events", model=model, per_hour=per_hour)
     with working_on(scheduler, workers, wait):
-        clips = _open(
-            store,
-            labelling,
-            store=into,
-            labels=labels,
-            skip_bad=skip_bad,
-            group_column=group_column,
-            label_column=label_column,
-            file_column=file_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
-        )
+        clips = _open(store, labelling, **reading)
         unseen = None if test is None else _open(test, None)
-        result = ddlearn.evaluate(
-            clips,
-            method=method,
-            splits=splits,
-            trials=trials,
-            group_by=group_by,
-            test=unseen,
-            seed=seed,
-            **choices,
-        )
+        result = ddlearn.evaluate(clips, test=unseen, **choices, **protocol)
+        assert isinstance(result, ddlearn.Result)
         show(as_json, result.to_dict(), result)
         if predictions:
             write_table(result.predictions, predictions)
@@ -156,6 +170,9 @@ def fit(
     store: opt.Footage,
     model: opt.ModelFile,
     labels: opt.Labels = None,
+    events: Events = None,
+    normal: Normal = False,
+    per_hour: PerHour = None,
     into: opt.Into = None,
     group_column: opt.GroupColumn = None,
     label_column: opt.LabelColumn = None,
@@ -180,27 +197,28 @@ def fit(
     wait: opt.Wait = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Train on all the labelled clips, and write a model file."""
+    """Train on labelled clips, marked events or normal footage, and write a model file."""
     from ddlearn.model.archive import check_destination
+    from ddlearn.sources.labels.options import Columns
 
     check_destination(model)
+    reading: dict[str, Any] = {"store": into, "labels": labels, "skip_bad": skip_bad}
+    reading |= Columns(
+        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
+    )._asdict()
     with working_on(scheduler, workers, wait):
-        clips = _open(
-            store,
-            labelling,
-            store=into,
-            labels=labels,
-            skip_bad=skip_bad,
-            group_column=group_column,
-            label_column=label_column,
-            file_column=file_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
-        )
+        source: Any = store
+        if events is not None or normal:
+            refuse_options("clips", labelling=labelling)
+        else:
+            refuse_options("--events or --normal", per_hour=per_hour)
+            source, reading = _open(store, labelling, **reading), {}
         trained = ddlearn.fit(
-            clips,
+            source,
+            **reading,
+            events=events,
+            normal=normal,
+            per_hour=per_hour,
             group_by=group_by,
             false_alarms=false_alarms,
             method=method,

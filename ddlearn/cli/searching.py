@@ -1,4 +1,4 @@
-"""The command that finds clips by words."""
+"""The command that finds footage by an example or by words."""
 
 from typing import Annotated
 
@@ -10,7 +10,15 @@ from ddlearn.cli import options as opt
 
 def search(
     store: opt.Footage,
-    text: Annotated[str, Argument(help='English words, in quotes: "waves on a beach".')],
+    text: Annotated[
+        str | None, Argument(help='English words, in quotes: "waves on a beach".')
+    ] = None,
+    like: Annotated[
+        str | None, Option(metavar="FILE", help="A video that shows an example.")
+    ] = None,
+    start: Annotated[float | None, Option(metavar="SECONDS", help="The example's start.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="The example's end.")] = None,
+    box: Annotated[str | None, Option(metavar="X,Y,W,H", help="The example's place.")] = None,
     n: Annotated[int, Option("-n", "--count", metavar="N", help="How many to show.")] = 10,
     model: Annotated[
         str | None, Option(metavar="NAME_OR_FOLDER", help="Other X-CLIP weights.")
@@ -20,7 +28,9 @@ def search(
     wait: opt.Wait = None,
     as_json: opt.Json = False,
 ) -> None:
-    """Show the clips that best match some words. Needs the pretrained extra."""
+    """Find moments of recordings like an example, or clips that match words (pretrained extra)."""
     with opt.working_on(scheduler, workers, wait):
-        table = ddlearn.search(store, text, n=n, model=model)
+        table = ddlearn.search(
+            store, text, like=like, start=start, end=end, box=box, n=n, model=model
+        )
     opt.show(as_json, table.to_dict("records"), opt.table_text(table))

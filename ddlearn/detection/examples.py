@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -127,7 +128,7 @@ def runs_of(flags: np.ndarray, edges: Sequence[int] = ()) -> list[tuple[int, int
     """Return the start and stop of each run of true flags, cut at `edges`."""
     runs = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
     ends = [[start, *(edge for edge in edges if start < edge < stop), stop] for start, stop in runs]
-    return [pair for run in ends for pair in zip(run, run[1:], strict=False)]
+    return [pair for run in ends for pair in pairwise(run)]
 
 
 def sample_of(parts: Sequence[Part], most: int, rng: np.random.Generator) -> list[Part]:
@@ -173,5 +174,5 @@ def _between(marks: Sequence[Mark], steps: int) -> list[int]:
         quarters = np.arange(1, FOLDS) * steps // FOLDS
         seconds = quarters * STEP_SECONDS
         return quarters[(seconds < marks[0].start - 1) | (seconds > marks[0].end + 1)].tolist()
-    pairs = zip(marks, marks[1:], strict=False)
+    pairs = pairwise(marks)
     return sorted({round((a.end + b.start) / 2 / STEP_SECONDS) for a, b in pairs})

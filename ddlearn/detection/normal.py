@@ -126,7 +126,7 @@ def light_changes(appearance: np.ndarray) -> np.ndarray:
 
 
 def views_of(appearance: np.ndarray) -> np.ndarray:
-    """Return where each step's edges lie, as unit vectors (steps, features); zero if it is blank."""
+    """Return where each step's edges lie, as unit vectors (steps, features); zero if blank."""
     edges = appearance[..., 3:].astype(np.float32)
     # Differences between neighbours leave out what many views share, such as a plain sky.
     detail = [np.diff(edges, axis=axis).reshape(len(edges), -1) for axis in (1, 2)]

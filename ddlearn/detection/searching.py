@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.cells.descriptors import COLOUR, FLOW, PEAKS, activity
-from ddlearn.cells.grid import STEP_SECONDS, Cells, joined, length_of, sliced, steps_in
+from ddlearn.cells.grid import STEP_SECONDS, Cells, joined, length_of, sliced
 from ddlearn.cells.pooling import Regions, overlaps, pool
 from ddlearn.detection.scoring import allowed_cells, best_regions, masked, read_in_context
 from ddlearn.detection.templates import cosines
@@ -61,22 +61,26 @@ class Hit(NamedTuple):
 def query_of(
     example: FootageFile | IndexedRecording, start: float, end: float | None, box: Box | None
 ) -> Query:
-    """Describe part of a file. What fills much of its frame is also described as if further away."""
+    """Describe part of a file. What fills its frame is also described as if further away."""
     if start < 0 or (end is not None and end <= start):
-        raise InputError(f"The example must end after it starts, at 0 s or later: not {start:g} to {end}.")
+        raise InputError(
+            f"The example must end after it starts, at 0 s or later: not {start:g} to {end}."
+        )
     if (example.steps * STEP_SECONDS if end is None else end) - start > LONGEST_EXAMPLE:
         raise InputError(
             f"{example.id}: an example can last up to {LONGEST_EXAMPLE:g} s. Pick a few seconds "
             "with --start and --end."
         )
     first = round(start / STEP_SECONDS)
-    stop = max(first + 1, round(((end or start + LONGEST_EXAMPLE) / STEP_SECONDS)))
+    stop = max(first + 1, round((end or start + LONGEST_EXAMPLE) / STEP_SECONDS))
     if not (blocks := list(example.blocks(first, stop, _NAMES, Log()))):
         raise InputError(f"{example.id} ends before {start:g} s, where the example starts.")
     cells = masked(joined(blocks), allowed_cells(Zones(box), example.grid, example.id))
     steps = _liveliest_window(cells)
     if not cells["flow"][steps].any():
-        raise InputError(f"Nothing moves in the example from {example.id}, and search compares motion.")
+        raise InputError(
+            f"Nothing moves in the example from {example.id}, and search compares motion."
+        )
     copies = [sliced(cells, steps)]
     if isinstance(example, FootageFile) and box is None and _is_large(copies[0]):
         for scale in _SMALLER_COPIES:
@@ -92,14 +96,18 @@ def search_recordings(
 ) -> list[Hit]:
     """Return the best `count` hits, of which no two overlap in time."""
     pieces = cut([Piece(at, 0, one.steps) for at, one in enumerate(recordings)], runner.threads)
-    by_recording = [[piece for piece in pieces if piece.position == at] for at in range(len(recordings))]
+    by_recording = [
+        [piece for piece in pieces if piece.position == at] for at in range(len(recordings))
+    ]
     tasks = [
         (recording, own[at : at + 12])
         for recording, own in zip(recordings, by_recording, strict=True)
         for at in range(0, len(own), 12)
     ]
     sizes = [sum(piece.seconds for piece in own) for _, own in tasks]
-    found = runner.map("search footage", partial(_search, query, count), tasks, sizes=sizes, unit="seconds")
+    found = runner.map(
+        "search footage", partial(_search, query, count), tasks, sizes=sizes, unit="seconds"
+    )
     return _apart([hit for hits in found for hit in hits], count)
 
 
@@ -107,7 +115,9 @@ def _search(query: Query, count: int, task: tuple[IndexedRecording, list[Piece]]
     recording, pieces = task
     regions, reach, hits = Regions(recording.grid.shape, _SIZES), query.window // 2, []
     everywhere = np.ones(recording.grid.shape, bool)
-    change = np.convolve(np.pad(recording.series("activity"), reach, "edge"), np.ones(query.window), "valid")
+    change = np.convolve(
+        np.pad(recording.series("activity"), reach, "edge"), np.ones(query.window), "valid"
+    )
     is_lively = change >= _LEAST_SHARE * query.window * query.change
     for start, stop in _lively_stretches(is_lively, pieces[0].start, pieces[-1].stop):
         for first, cells in read_in_context(recording, start, stop, _NAMES, reach, Log()):
@@ -117,7 +127,9 @@ def _search(query: Query, count: int, task: tuple[IndexedRecording, list[Piece]]
             best, boxes = best_regions(scores, regions, cells["flow"], everywhere)
             values = scores[np.arange(len(best)), best]
             around = np.pad(values, 1, constant_values=-1)
-            for step in np.flatnonzero((values > 0) & (values > around[:-2]) & (values >= around[2:])):
+            for step in np.flatnonzero(
+                (values > 0) & (values > around[:-2]) & (values >= around[2:])
+            ):
                 times = np.array([first + step - reach, first + step + reach + 1]) * STEP_SECONDS
                 start_end = np.clip(times, 0, recording.seconds).round(3).tolist()
                 box = Box(*recording.grid.to_pixels(boxes[step]).round().astype(int).tolist())
@@ -140,7 +152,9 @@ def _likeness(query: Query, cells: Cells, regions: Regions, starts: np.ndarray) 
     weights = _MOMENT_WEIGHTS * cosines(query.window)
     mixes[np.arange(len(starts))[:, None], :, inverse.reshape(-1, query.window)] = weights.T
     _, places, width = features.shape
-    moments = (mixes @ features.reshape(len(steps), places * width)).reshape(*mixes.shape[:2], places, width)
+    moments = (mixes @ features.reshape(len(steps), places * width)).reshape(
+        *mixes.shape[:2], places, width
+    )
     products = (moments @ query.moments.transpose(1, 2, 0)).sum(axis=1)
     squares = np.einsum("wmrf,wmrf->wr", moments, moments)[..., None]
     return (2 * products / (squares + np.square(query.moments).sum(axis=(1, 2)))).max(axis=2)

@@ -9,7 +9,7 @@ _TAIL = 10  # peaks
 
 
 def peaks_of(values: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Return the scores of the counted steps that top their neighbourhood: each a possible alarm."""
+    """Return the scores of the counted steps that top their neighbours: the possible alarms."""
     reach = GAP + 1
     padded = np.pad(values, reach, constant_values=-np.inf)
     around = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1)

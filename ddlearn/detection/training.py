@@ -137,7 +137,7 @@ class _Trainer:
         return best
 
     def _candidate(self, kind: FeatureSet) -> _Candidate:
-        label, window, parts, _ = self.examples
+        label, parts = self.examples.label, self.examples.parts
         templates = self._templates(kind)
         held_out = [np.full(one.recording.steps, LOWEST) for one in self.marked]
         scorers = {fold: EventScorer([template]) for fold, template in templates.items()}

@@ -1,4 +1,4 @@
-"""Measuring a detector on recordings that it has not seen, by the same calls as `fit` and `scan`."""
+"""Measuring a detector on recordings that it has not seen, by the calls of `fit` and `scan`."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The driver's step of a latent support vector machine, on features that workers have max-pooled."""
+"""The driver's step of a latent support vector machine, on features that workers max-pooled."""
 
 from dataclasses import dataclass
 from typing import Self

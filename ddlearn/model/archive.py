@@ -18,7 +18,7 @@ from ddlearn.methods.deferred import Deferred
 from ddlearn.npy import read_member
 from ddlearn.tables import replacing
 
-FORMAT = 2
+FORMAT = 3
 _DOCUMENT = "model.json"
 
 

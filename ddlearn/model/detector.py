@@ -149,7 +149,9 @@ class Detector:
     def save(self, path: Path) -> None:
         """Write one file, which needs no store and holds no pickle and no footage."""
         scorer: Any = self._scorer
-        fitted = [asdict(t) for t in scorer.templates] if self.method == "events" else asdict(scorer)
+        fitted = (
+            [asdict(t) for t in scorer.templates] if self.method == "events" else asdict(scorer)
+        )
         write_archive(path, {"detector": self.method, "settings": self.settings, "fitted": fitted})
 
     @classmethod
@@ -170,10 +172,12 @@ class Detector:
 
     def _summary(self) -> tuple[str, dict[str, str], dict[str, list[dict[str, Any]]]]:
         settings, scorer = self.settings, self._scorer
-        rate = settings["per_hour"]
+        rate, footage = settings["per_hour"], in_words(settings["seconds"])
         facts = {
-            "trained on": f"{in_words(settings['seconds'])} in {settings['recordings']:,} recordings",
-            "threshold": f"for {rate:g} false alarms an hour" if rate else "for the fewest mistakes",
+            "trained on": f"{footage} in {settings['recordings']:,} recordings",
+            "threshold": f"for {rate:g} false alarms an hour"
+            if rate
+            else "for the fewest mistakes",
             "next": "ddlearn scan MODEL FOOTAGE, or ddlearn watch MODEL URL",
         }
         if not isinstance(scorer, EventScorer):

@@ -315,15 +315,3 @@ class Model(ScanMethods):
         query = describe_clips(self.descriptors, [clip], "the clip")
         found = predictor.nearest(query, n + (without is not None))
         return answers.neighbor_table(*found, self.descriptors, n=n, without=without)
-
-
-def load_model(path: str | os.PathLike[str], *, descriptors: Any = ()) -> Model:
-    """Read a model file. It runs no code from the file.
-
-    Parameters
-    ----------
-    path : path-like
-    descriptors : list, optional
-        Your own descriptors that the model was trained with. What they learned is in the file.
-    """
-    return Model(*saving.read(path, descriptors))

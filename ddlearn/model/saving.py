@@ -7,7 +7,7 @@ from typing import Any
 from ddlearn.learn.novelty import NoveltyModel
 from ddlearn.methods.protocol import Predictor
 from ddlearn.methods.registry import method_named
-from ddlearn.model.archive import blamed_on_file, read_archive, write_archive
+from ddlearn.model.archive import write_archive
 from ddlearn.model.descriptors import restore_descriptors, save_descriptor
 from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.model.preprocessing import Preprocessing
@@ -38,21 +38,17 @@ def write(
     write_archive(path, content)
 
 
-def read(
-    path: str | os.PathLike[str], own_descriptors: Any
+def restore(
+    saved: Mapping[str, Any], own_descriptors: Any
 ) -> tuple[str, dict[str, Any], Preprocessing, Predictor, NoveltyCheck | None]:
-    """Undo `write`."""
-    saved = read_archive(path)
-    with blamed_on_file(path):
-        preprocessing = Preprocessing.from_dict(saved["intake"])
-        descriptors = restore_descriptors(
-            saved["descriptors"], own_descriptors, preprocessing.shape
+    """Rebuild the parts that `write` saved."""
+    preprocessing = Preprocessing.from_dict(saved["intake"])
+    descriptors = restore_descriptors(saved["descriptors"], own_descriptors, preprocessing.shape)
+    predictor = method_named(saved["method"]).restore(saved["fitted"], descriptors)
+    novelty = None
+    if parts := saved.get("guard"):
+        extra = restore_descriptors(parts["extra"], (), preprocessing.shape)
+        novelty = NoveltyCheck(
+            NoveltyModel.from_state(parts["familiarity"]), parts["watched"], extra
         )
-        predictor = method_named(saved["method"]).restore(saved["fitted"], descriptors)
-        novelty = None
-        if parts := saved.get("guard"):
-            extra = restore_descriptors(parts["extra"], (), preprocessing.shape)
-            novelty = NoveltyCheck(
-                NoveltyModel.from_state(parts["familiarity"]), parts["watched"], extra
-            )
-        return saved["method"], saved["settings"], preprocessing, predictor, novelty
+    return saved["method"], saved["settings"], preprocessing, predictor, novelty

@@ -56,7 +56,9 @@ class FootageFile:
         for described in self.describe(start, stop, log):
             yield {name: described.cells[name] for name in names}
 
-    def describe(self, start: int, stop: float, log: Log, *, scale: float = 1) -> Iterator[Described]:
+    def describe(
+        self, start: int, stop: float, log: Log, *, scale: float = 1
+    ) -> Iterator[Described]:
         """Do as `blocks`, with all descriptors and the checksums, and the picture at a `scale`."""
         preparation = Preparation(working_side=PREPARATION.working_side, levels=self.levels)
         reading = Reading(preparation, start=max(start * STEP_SECONDS - WARM_UP, 0))

@@ -38,8 +38,11 @@ def test_every_name_and_parameter_is_kept(released):
     assert released["names"].keys() <= today.keys()
     for name, old in released["names"].items():
         if old is not None:
-            added = [parameter for parameter in today[name] if parameter not in old]
-            assert [parameter for parameter in today[name] if parameter in old] == old, name
+            required = {parameter[0] for parameter in old if parameter[2] is None}
+            # A parameter that was required may gain a default.
+            now = [[n, k, None if n in required else default] for n, k, default in today[name]]
+            added = [parameter for parameter in now if parameter not in old]
+            assert [parameter for parameter in now if parameter in old] == old, name
             assert all(k == "KEYWORD_ONLY" and default for _, k, default in added), name
 
 
