@@ -30,6 +30,7 @@ class Decision:
         if threshold is None:
             return cls(classes)
         names = [str(label) for label in classes.tolist()]
+        least: str | float
         if isinstance(threshold, str) and "=" in threshold:
             label, _, least = threshold.rpartition("=")
         elif isinstance(threshold, Mapping) and len(threshold) == 1:

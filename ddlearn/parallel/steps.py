@@ -3,13 +3,13 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ddlearn.parallel.progress import Stage
 from ddlearn.parallel.runner import Runner
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Future
 
 
 @contextmanager
@@ -43,8 +43,8 @@ class _DashboardBar:
         # Only one asks for what no worker has, since an adaptive cluster grows for each that does.
         last = client.submit(int, key=f"{self._prefix}-0", resources={"ddlearn-driver": 1})
         keys = [f"{self._prefix}-{step}" for step in range(1, total)]
-        self._to_come = [last, *client.map(bool, [last] * len(keys), key=keys)]
-        self._done: list[Any] = []
+        self._to_come: list[Future] = [last, *client.map(bool, [last] * len(keys), key=keys)]
+        self._done: list[Future] = []
 
     def advance(self) -> None:
         self._to_come.pop().release()
