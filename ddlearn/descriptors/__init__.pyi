@@ -1,4 +1,5 @@
 from .change import Change
+from .colour import Colour
 from .energy import Energy
 from .flow import Flow
 from .hog_lbp import HOGLBP
@@ -26,6 +27,7 @@ __all__ = [
     "PHOG",
     "Change",
     "CloseUpNet",
+    "Colour",
     "Descriptor",
     "Dino",
     "DinoPatches",

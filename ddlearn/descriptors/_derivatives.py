@@ -1,16 +1,25 @@
 """First and second derivatives in time and space, and the code of their signs."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ddlearn.descriptors._scales import octaves, triples
+from ddlearn.descriptors.conform import moments
 
 SCALES = 3
 
 _MOMENTS = 12
 _VOXELS = 30_000
+_MOMENTS_AT_ONCE = 32
+_VOXELS_A_MOMENT = 2400
+_BLUR = 0.8  # pixels: finer detail tells how a clip was resized and compressed
+
+NOISE = 1
+"""In grey levels: what a conformed descriptor takes for no difference."""
 
 
 class Derivatives(NamedTuple):
@@ -25,18 +34,33 @@ class Derivatives(NamedTuple):
         return cls(after - before, after + before - 2 * centre)
 
 
-def sampled(frames: np.ndarray) -> tuple[Derivatives, ...]:
-    """Return, for each scale, the derivatives (3, moments, rows, columns) on an even lattice."""
-    moments = triples(frames, _MOMENTS)
-    return _on_lattice(moments.tobytes(), moments.shape)
+def sampled(frames: np.ndarray, *, conform: bool) -> Iterator[tuple[Derivatives, ...]]:
+    """Yield, for each scale, derivatives (3, moments, rows, columns) on an even lattice.
+
+    They are those of 12 moments or, with `conform`, of all that `moments` gives, some at a time.
+    `frames` may be those moments already.
+    """
+    if not conform:
+        runs = triples(frames, _MOMENTS)
+        yield _on_lattice(runs.tobytes(), runs.shape, False)
+        return
+    chosen = frames if frames.ndim == 4 else moments(frames, None)
+    for start in range(0, len(chosen), _MOMENTS_AT_ONCE):
+        runs = chosen[start : start + _MOMENTS_AT_ONCE].reshape(-1, *chosen.shape[2:])
+        yield _on_lattice(runs.tobytes(), runs.shape, True)
 
 
 @functools.lru_cache(maxsize=4)  # several descriptors ask for the same clip in turn
-def _on_lattice(pixels: bytes, shape: tuple[int, ...]) -> tuple[Derivatives, ...]:
+def _on_lattice(pixels: bytes, shape: tuple[int, ...], conform: bool) -> tuple[Derivatives, ...]:
+    runs = np.frombuffer(pixels, np.uint8).reshape(shape).astype(np.float32)
+    if conform:
+        for frame in runs:
+            cv2.GaussianBlur(frame, (3, 3), _BLUR, dst=frame)
     scales = []
-    for volume in octaves(np.frombuffer(pixels, np.uint8).reshape(shape), SCALES):
+    for volume in octaves(runs, SCALES):
         volume = with_interior(volume)
-        step = int(np.ceil(np.sqrt(volume.size / 3 / _VOXELS)))
+        excess = volume[0].size / _VOXELS_A_MOMENT if conform else volume.size / 3 / _VOXELS
+        step = int(np.ceil(np.sqrt(excess)))
         past, now, future = volume[0::3], volume[1::3], volume[2::3]
         low, middle, high = slice(0, -2, step), slice(1, -1, step), slice(2, None, step)
         before = np.array([past[:, middle, middle], now[:, low, middle], now[:, middle, low]])
@@ -63,12 +87,15 @@ _SHAPE_OF_CODE = _shape_of_code()
 N_SHAPES = int(_SHAPE_OF_CODE.max()) + 1
 
 
-def count_shapes(derivatives: Derivatives, weights: np.ndarray | None = None) -> np.ndarray:
+def count_shapes(
+    derivatives: Derivatives, weights: np.ndarray | None = None, *, noise: float = 0
+) -> np.ndarray:
     """Count voxels by whether each derivative is clearly negative, clearly positive or neither.
 
-    "Clearly" is a quarter of the first derivatives' summed size, so contrast does not matter.
+    "Clearly" is a quarter of the first derivatives' summed size, so contrast does not matter,
+    plus `noise`.
     """
-    clear = np.abs(derivatives.first).sum(axis=0) / 4
+    clear = np.abs(derivatives.first).sum(axis=0) / 4 + noise
     codes = np.zeros(clear.shape, np.int16)
     for response in (*derivatives.first, *derivatives.second):
         codes *= 3

@@ -8,6 +8,9 @@ import numpy as np
 SIDE = 112
 """The short side, at most, at which frames are described."""
 
+FRAME_RATE = 10
+"""Frames a second at which motion is described. Few cameras record fewer distinct frames."""
+
 _LONGEST_SIDE = 4  # in short sides
 
 
@@ -23,7 +26,7 @@ def shrunk(frames: np.ndarray, side: int) -> np.ndarray:
 
 def octaves(frames: np.ndarray, n_scales: int) -> Iterator[np.ndarray]:
     """Yield the frames as float32, then again and again smoothed and halved."""
-    volume = frames.astype(np.float32)
+    volume = frames.astype(np.float32, copy=False)
     for scale in range(n_scales):
         if scale:
             volume = np.array([cv2.pyrDown(frame) for frame in volume])

@@ -1,6 +1,6 @@
 """A clip in stretches of a few seconds, with the camera's panning and shaking taken out."""
 
-import functools
+import threading
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,10 +10,8 @@ import numpy as np
 
 from ddlearn.descriptors._scales import SIDE, shrunk
 
-FRAME_RATE = 10
-"""Frames a second at which motion is described. Few cameras record fewer distinct frames."""
-
 _STRETCH = 32
+_LONGEST_SPAN = 4
 _WINDOW = 13
 _LEAST_CHANGED = 0.15  # of the pixels: a moving camera changes more
 _LEAST_SHIFT = 0.05  # pixels
@@ -28,22 +26,37 @@ class Stretch(NamedTuple):
     coarse: np.ndarray
 
 
-def stretches(frames: np.ndarray, span: int) -> Iterator[Stretch]:
+class _LatestClip(threading.local):
+    """The stretches of the clip that a thread is describing: its descriptors ask in turn."""
+
+    def __init__(self) -> None:
+        self.frames = np.empty(0, np.uint8)
+        self.stretches: dict[tuple[int, int], Stretch] = {}
+
+
+_latest = _LatestClip()
+
+
+def stretches(frames: np.ndarray, span: int, *, shared: bool = False) -> Iterator[Stretch]:
     """Yield steadied parts of a clip, which between them hold each run of `span` frames once.
 
-    A clip that is shorter than `span` repeats its last frame.
+    A clip that is shorter than `span` repeats its last frame. With `shared`, every span is cut
+    from the same parts, so a long clip is steadied only once.
     """
     if len(frames) < span:
         frames = frames[np.minimum(np.arange(span), len(frames) - 1)]
+    if not np.array_equal(frames, _latest.frames):
+        _latest.frames, _latest.stretches = frames.copy(), {}
+    frames, known = _latest.frames, _latest.stretches
     for start in range(0, len(frames) - span + 1, _STRETCH):
-        part = shrunk(frames[start : start + _STRETCH + span - 1], SIDE)
-        yield _steadied(part.tobytes(), part.shape)
+        stop = min(start + _STRETCH + (_LONGEST_SPAN if shared else span) - 1, len(frames))
+        if (start, stop) not in known:
+            known[start, stop] = _steadied(shrunk(frames[start:stop], SIDE))
+        yield Stretch(*(volume[: _STRETCH + span - 1] for volume in known[start, stop]))
 
 
-@functools.lru_cache(maxsize=16)  # several descriptors ask for the same stretch in turn
-def _steadied(pixels: bytes, shape: tuple[int, ...]) -> Stretch:
-    fine = np.frombuffer(pixels, np.uint8).reshape(shape)
-    coarse = shrunk(fine, SIDE // 2)
+def _steadied(fine: np.ndarray) -> Stretch:
+    shape, coarse = fine.shape, shrunk(fine, SIDE // 2)
     path = camera_path(coarse) * (fine.shape[1] / coarse.shape[1])
     if not path.any():
         return Stretch(fine, coarse)

@@ -1,9 +1,13 @@
 """What descriptors have in common whose description is one vector."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 import cv2
 import numpy as np
+
+from ddlearn.descriptors.identity import added_later
+from ddlearn.descriptors.traits import View
 
 
 class VectorDescriptor:
@@ -22,6 +26,19 @@ class VectorDescriptor:
     def to_features(self, descriptions: np.ndarray) -> np.ndarray:
         """Turn a block of n descriptions into vectors (n, n_features)."""
         return descriptions.reshape(len(descriptions), -1).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Conformable(VectorDescriptor):
+    """A descriptor that can ask for conformed frames, as it does in ``best``."""
+
+    conform: bool = added_later(False)
+
+    _conformed_view: ClassVar[View] = "conformed"
+
+    @property
+    def _view(self) -> View:
+        return self._conformed_view if self.conform else "frames"
 
 
 def roots(counts: np.ndarray, epsilon: float = 1e-9) -> np.ndarray:

@@ -12,21 +12,26 @@ from ddlearn.descriptors._derivatives import (
     count_shapes,
     with_interior,
 )
-from ddlearn.descriptors._scales import octaves
-from ddlearn.descriptors._steady import FRAME_RATE, stretches
-from ddlearn.descriptors._vectors import VectorDescriptor, roots
+from ddlearn.descriptors._scales import FRAME_RATE, octaves
+from ddlearn.descriptors._steady import stretches
+from ddlearn.descriptors._vectors import Conformable, roots
 
 _NOISE, _FULL_VOTE = 4, 30  # grey levels
 _VOXELS_A_FRAME = 1500
 
 
 @dataclass(frozen=True)
-class Change(VectorDescriptor):
+class Change(Conformable):
     """A histogram of the signs of six derivatives, in which a voxel counts as much as it changes.
 
     The codes are those of `Jet`, at three scales. Still background has no vote, so a person who
     fills a hundredth of the frame fills the histogram. Mirroring the clip, or swapping dark and
     light, changes nothing.
+
+    Parameters
+    ----------
+    conform : bool
+        Whether black bars are cut off, and frames blended to reach 10 a second, as in ``best``.
     """
 
     name: ClassVar[str] = "change"
@@ -36,7 +41,7 @@ class Change(VectorDescriptor):
     def describe(self, frames: np.ndarray) -> np.ndarray:
         """Turn uint8 frames (time, height, width) into roots of shares (3 scales, shapes)."""
         votes = np.zeros((SCALES, N_SHAPES))
-        for part in stretches(frames, 3):
+        for part in stretches(frames, 3, shared=self.conform):
             votes += [_votes(with_interior(volume)) for volume in octaves(part.fine, SCALES)]
         return roots(votes, epsilon=2 * _FULL_VOTE)
 

@@ -1,9 +1,12 @@
 """One clip, and the form in which each descriptor gets it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from ddlearn.descriptors import stills as still_images
+from ddlearn.descriptors.conform import conformed, moments, picture_box
 from ddlearn.descriptors.stills import Stills
 from ddlearn.descriptors.traits import Traits
 
@@ -29,21 +32,43 @@ class Footage:
     times: np.ndarray | None = None
     colour: np.ndarray | None = None
     stills: Stills | None = None
-    _views: dict[tuple[bool, float | None], np.ndarray] = field(default_factory=dict, repr=False)
+    _views: dict[Hashable, np.ndarray] = field(default_factory=dict, repr=False)
 
     def seen_by(self, traits: Traits) -> np.ndarray:
-        """Return the frames as a descriptor wants them. Like wants share one array."""
-        wants = traits.wants_colour, traits.wants_fps
-        if wants not in self._views:
-            self._views[wants] = self._view(*wants)
-        return self._views[wants]
+        """Return the frames as a descriptor wants them. Each form is made only once."""
+        key = traits.view if traits.view != "frames" else (traits.wants_colour, traits.wants_fps)
+        if key not in self._views:
+            self._views[key] = self._view(traits)
+        return self._views[key]
 
     def cropped(self, box: tuple[slice, ...]) -> "Footage":
         """Return the part that a slice of all times, some rows and some columns picks."""
         colour = None if self.colour is None else np.ascontiguousarray(self.colour[box])
-        return Footage(np.ascontiguousarray(self.frames[box]), self.times, colour)
+        stills = self.stills and still_images.cropped(self.stills, box[1:], self.frames.shape[1:])
+        return Footage(np.ascontiguousarray(self.frames[box]), self.times, colour, stills)
 
-    def _view(self, in_colour: bool, fps: float | None) -> np.ndarray:
+    def _view(self, traits: Traits) -> np.ndarray:
+        match traits.view:
+            case "conformed":
+                return conformed(self.frames, self.times)
+            case "moments":
+                return moments(self.frames, self.times)
+            case "stills":
+                return self._decoded_stills()
+        return self._frames(traits.wants_colour, traits.wants_fps)
+
+    def _decoded_stills(self) -> np.ndarray:
+        """Return the distinct stills in RGB. Where none were taken, frames stand in for them."""
+        if self.stills:
+            pictures = [still_images.decode(still) for still in dict.fromkeys(self.stills)]
+        else:
+            frames = self.frames if self.colour is None else self.colour
+            chosen = frames[still_images.positions(len(frames), self.times)]
+            pictures = list(chosen if chosen.ndim == 4 else chosen[..., None].repeat(3, axis=3))
+        box, size = picture_box(self.frames), self.frames.shape[1:]
+        return np.array([still_images.same_part(picture, box, size) for picture in pictures])
+
+    def _frames(self, in_colour: bool, fps: float | None) -> np.ndarray:
         frames = self.colour if in_colour and self.colour is not None else self.frames
         if fps and self.times is not None:
             frames = frames[shown_at(self.times, fps)]

@@ -7,9 +7,9 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from ddlearn.descriptors._scales import shrunk
-from ddlearn.descriptors._steady import FRAME_RATE, stretches
-from ddlearn.descriptors._vectors import VectorDescriptor, octave, roots, sector
+from ddlearn.descriptors._scales import FRAME_RATE, shrunk
+from ddlearn.descriptors._steady import stretches
+from ddlearn.descriptors._vectors import Conformable, octave, roots, sector
 
 _PIXELS = 2500  # flow is the dearest step
 _LEAST_SIDE = 24  # OpenCV's flow needs room for its patches
@@ -19,12 +19,17 @@ _BINS = 192
 
 
 @dataclass(frozen=True)
-class Kinematics(VectorDescriptor):
+class Kinematics(Conformable):
     """Histograms of how optical flow turns from one frame to the next, and varies across space.
 
     A pixel counts as much as it changes. The spatial half is a motion boundary histogram (Dalal,
     Triggs and Schmid, 2006). Left and right are measured from each pixel's own heading, so the
     direction of travel does not matter.
+
+    Parameters
+    ----------
+    conform : bool
+        Whether black bars are cut off, and frames blended to reach 10 a second, as in ``best``.
     """
 
     name: ClassVar[str] = "kinematics"
@@ -33,7 +38,9 @@ class Kinematics(VectorDescriptor):
 
     def describe(self, frames: np.ndarray) -> np.ndarray:
         """Turn uint8 frames (time, height, width) into roots of shares (2, 192)."""
-        votes = np.sum([_votes(part.coarse) for part in stretches(frames, 3)], axis=0)
+        votes = np.sum(
+            [_votes(part.coarse) for part in stretches(frames, 3, shared=self.conform)], axis=0
+        )
         return roots(votes, epsilon=4 * _FULL_VOTE)
 
 

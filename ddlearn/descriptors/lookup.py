@@ -25,6 +25,7 @@ BUILT_IN = {
     "kinematics": "Kinematics",
     "texture": "Texture",
     "layout": "Layout",
+    "colour": "Colour",
     "hog_lbp": "HOGLBP",
     "space_time_patches": "SpaceTimePatches",
     "motion_net": "MotionNet",

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ddlearn.descriptors._scales import octaves
-from ddlearn.descriptors._steady import FRAME_RATE, stretches
-from ddlearn.descriptors._vectors import VectorDescriptor
+from ddlearn.descriptors._scales import FRAME_RATE, octaves
+from ddlearn.descriptors._steady import stretches
+from ddlearn.descriptors._vectors import Conformable
 
 _SCALES = 3
 _FILTERS = 64
@@ -20,13 +20,18 @@ _NOISE = 1.5  # grey levels
 
 
 @dataclass(frozen=True)
-class Peaks(VectorDescriptor):
+class Peaks(Conformable):
     """How well the best patch of the frame matches each of 64 moving patterns, at three scales.
 
     A patch is 5 × 5 pixels of three successive frame differences, scaled to unit length. The
     patterns are space-time Gabor filters, each with its mirror image. Max-pooling, as in the joint
     learner, makes the answer independent of where the event is, and of how much else is in view.
     Over time it keeps both the mean and the maximum, which a brief event is enough to set.
+
+    Parameters
+    ----------
+    conform : bool
+        Whether black bars are cut off, and frames blended to reach 10 a second, as in ``best``.
     """
 
     name: ClassVar[str] = "peaks"
@@ -37,7 +42,7 @@ class Peaks(VectorDescriptor):
         """Turn uint8 frames (time, height, width) into matches (2, 3 scales, 64), from 0 to 1."""
         parts = [
             [_best_matches(np.diff(volume, axis=0)) for volume in octaves(part.coarse, _SCALES)]
-            for part in stretches(frames, _DEPTH + 1)
+            for part in stretches(frames, _DEPTH + 1, shared=self.conform)
         ]
         matches = np.concatenate(parts, axis=1).reshape(_SCALES, -1, 2, _FILTERS)
         # The mean is the steadier of the two, so the maximum counts for half.

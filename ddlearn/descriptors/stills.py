@@ -26,6 +26,13 @@ def period_of(index: int, elapsed: float | None) -> int:
     return index // _FRAMES_APART if elapsed is None else int((elapsed + _SLACK) / _SECONDS_APART)
 
 
+def positions(length: int, times: np.ndarray | None) -> np.ndarray:
+    """Return which of a clip's frames become stills."""
+    elapsed = [None] * length if times is None else (times - times[0]).tolist()
+    periods = [period_of(*frame) for frame in enumerate(elapsed)]
+    return np.flatnonzero(np.diff(periods, prepend=-1))
+
+
 def encode(pixels: np.ndarray) -> bytes:
     """Compress a uint8 picture: grey (height, width) or RGB (height, width, 3)."""
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)

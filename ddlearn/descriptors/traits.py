@@ -1,9 +1,12 @@
 """The one place that reads a descriptor's optional members."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ddlearn.descriptors.identity import attributes_of, is_built_in
+
+View = Literal["frames", "conformed", "moments", "stills"]
+"""The form in which a descriptor gets a clip. Only built-in ones ask for more than frames."""
 
 _UNKNOWN_COST = 100.0
 
@@ -23,6 +26,7 @@ class Traits:
     per_frame: bool
     any_size: bool
     wants_colour: bool
+    view: View
     wants_fps: float | None
     cost: float
     tile_size: int | None
@@ -42,10 +46,16 @@ def traits_of(descriptor: Any) -> Traits:
         per_frame=bool(getattr(descriptor, "per_frame", False)),
         any_size=_still_holds(descriptor, "any_size") and bool(descriptor.any_size),
         wants_colour=bool(getattr(descriptor, "wants_colour", False)),
+        view=_view_of(descriptor),
         wants_fps=getattr(descriptor, "wants_fps", None),
         cost=getattr(descriptor, "cost", _UNKNOWN_COST),
         tile_size=getattr(descriptor, "tile_size", None),
     )
+
+
+def _view_of(descriptor: Any) -> View:
+    is_ours = any(kind.__module__.startswith("ddlearn.") for kind in type(descriptor).__mro__)
+    return getattr(descriptor, "_view", "frames") if is_ours else "frames"
 
 
 def _still_holds(descriptor: Any, member: str) -> bool:

@@ -10,6 +10,7 @@ from ddlearn.descriptors.identity import added_later
 from ddlearn.descriptors.pretrained._dino_model import settle, tokens
 from ddlearn.descriptors.pretrained._images import spread
 from ddlearn.descriptors.pretrained._weights import DINO
+from ddlearn.descriptors.traits import View
 from ddlearn.metrics import euclidean
 
 
@@ -30,12 +31,15 @@ class Dino:
     revision : str, optional
         A commit, branch or tag of `model`. By default the pinned commit, or for other weights
         those that are there now.
+    stills : bool
+        Whether it sees the clip's stills, which are in colour and larger, in place of grey frames.
     """
 
     frames: int = 3
     side: int = 112
     model: str = DINO
     revision: str | None = added_later(None)
+    stills: bool = added_later(False)
 
     name: ClassVar[str] = "dino"
     version: ClassVar[int] = 1
@@ -47,8 +51,12 @@ class Dino:
         check_count(self, "frames", 256)
         settle(self)
 
+    @property
+    def _view(self) -> View:
+        return "stills" if self.stills else "frames"
+
     def describe(self, frames: np.ndarray) -> np.ndarray:
-        """Turn uint8 frames (time, height, width) into two unit vectors (2, 384)."""
+        """Turn uint8 frames (time, height, width), or RGB ones, into two unit vectors (2, 384)."""
         seen = tokens(self, frames[np.unique(spread(self.frames, len(frames)))]).mean(axis=0)
         summary = np.stack([seen[0], seen[1:].mean(axis=0)])
         return summary / np.linalg.norm(summary, axis=1, keepdims=True)

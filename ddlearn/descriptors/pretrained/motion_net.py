@@ -8,8 +8,10 @@ import cv2
 import numpy as np
 
 from ddlearn.checks import whole_number
+from ddlearn.descriptors.identity import added_later
 from ddlearn.descriptors.pretrained._images import in_batches, resized, unit
 from ddlearn.descriptors.pretrained._weights import RESNET, exact_revision, network
+from ddlearn.descriptors.traits import View
 from ddlearn.metrics import euclidean
 
 _SIDE = 112
@@ -36,11 +38,14 @@ class MotionNet:
     revision : str, optional
         A commit, branch or tag of `model`. By default the pinned commit, or for other weights
         those that are there now.
+    conform : bool
+        Whether black bars are cut off, and frames blended to reach 10 a second, as in ``best``.
     """
 
     images: int = 6
     model: str = RESNET
     revision: str | None = None
+    conform: bool = added_later(False)
 
     name: ClassVar[str] = "motion_net"
     version: ClassVar[int] = 1
@@ -52,6 +57,10 @@ class MotionNet:
     def __post_init__(self) -> None:
         object.__setattr__(self, "images", whole_number("images", self.images))
         object.__setattr__(self, "revision", exact_revision(self.model, self.revision))
+
+    @property
+    def _view(self) -> View:
+        return "conformed" if self.conform else "frames"
 
     def describe(self, frames: np.ndarray) -> np.ndarray:
         """Turn uint8 frames (time, height, width) into a unit vector (1792,)."""
