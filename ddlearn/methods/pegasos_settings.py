@@ -6,6 +6,7 @@ from typing import Any
 
 from ddlearn.descriptors.lookup import resolve
 from ddlearn.descriptors.traits import traits_of
+from ddlearn.errors import InputError
 
 # Away from their defaults, these speak of distances between pairs of clips.
 _OF_THE_MATRIX = (
@@ -17,6 +18,10 @@ _OF_THE_MATRIX = (
     "weighting",
     "n_neighbors",
 )
+_CONFORMED: dict[str, dict[str, Any]] = {
+    name: {"conform": True}
+    for name in ("peaks", "change", "kinematics", "texture", "layout", "motion_net", "close_up_net")
+} | {"dino": {"frames": 4, "side": 224, "stills": True}}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +29,8 @@ class PegasosSettings:
     """The defaults are the paper's. `DLPegasos` says what most of them mean.
 
     ``classifier="linear"`` learns from features and needs no matrix. It alone has a `shrinkage`
-    and a `class_weight`.
+    and a `class_weight`. With `conform`, descriptors given by name take their present form: they
+    allow for frame rates and black bars, and `dino` sees stills.
     """
 
     descriptors: Sequence[Any] = ("lbp", "phog", "martin")
@@ -43,6 +49,7 @@ class PegasosSettings:
     screen: bool = False
     shrinkage: float | str = "auto"
     class_weight: Any = None
+    conform: bool = False
 
     def need_for_matrix(self, descriptors: Sequence[Any]) -> str | None:
         """Say what rules out the linear classifier, if anything does."""
@@ -59,7 +66,11 @@ class PegasosSettings:
 
     def resolve(self, given: Any, *, with_distance: bool = True) -> list[Any]:
         """Return the descriptors to use: those given, or else those named here."""
+        if self.conform not in (False, True):
+            raise InputError(f"conform must be true or false, not {self.conform!r}.")
         options = {"lbp": {"ground": self.lbp_ground}, "martin": {"order": self.lds_order}}
+        if self.conform:
+            options |= _CONFORMED
         named = self.descriptors if given is None else given
         needs = ("symmetric", "distance") if with_distance else ()
         return resolve(named, with_distance=True, options=options, needs=needs)
@@ -86,9 +97,10 @@ _FIRST_BEST = PegasosSettings(
     screen=True,
 )
 _BEST = PegasosSettings(
-    descriptors=("peaks", "change", "kinematics", "texture", "layout"),
+    descriptors=("peaks", "change", "kinematics", "texture", "layout", "colour"),
     classifier="linear",
     screen=True,
+    conform=True,
 )
 PRESETS = {
     "best": _BEST,

@@ -127,4 +127,4 @@ def temperature_for(scores: np.ndarray, codes: np.ndarray, otherwise: float) -> 
     """Calibrate held-out scores as if the classes were equally common, if there are any."""
     if not len(codes):
         return otherwise
-    return Calibration.fit(scores, codes, weights=balancing(codes)).temperature
+    return Calibration.match_accuracy(scores, codes, weights=balancing(codes)).temperature

@@ -8,6 +8,8 @@ from ddlearn.learn.linear.validation import Candidate, Validation, balancing
 from ddlearn.learn.pegasos.solver import descend
 
 _LEAST_PROBABILITY = 1e-4
+_EQUAL_SHARE = 0.2
+_ITEMS_A_POWER, _HIGHEST_POWER = 25, 3
 
 
 def useful(validation: Validation, alone: Sequence[Candidate]) -> np.ndarray:
@@ -59,15 +61,18 @@ def learn_weights(
 
 
 def supported(validation: Validation, equal: Candidate, learned: np.ndarray) -> Candidate:
-    """Move from equal weights towards and beyond the learned ones, as far as validation supports.
+    """Trust the learned weights more, the more items they were learned from.
 
-    A step must lower the held-out loss by more than a standard error.
+    They are mixed with a little of equal ones, and raised to a power that grows with the items.
+    Picking the power by validation does worse, since few items make it a lottery. Validation only
+    has a veto: flatter weights win if their loss is lower by more than a standard error.
     """
-    chosen = equal
-    if np.count_nonzero(equal.weights) > 1:
-        halfway = equal.weights + learned / learned.sum()
-        for weights in (halfway, learned, learned**2):
-            candidate = validation.judge(weights)
-            if validation.is_lower(candidate.losses, chosen.losses, 1):
-                chosen = candidate
+    if np.count_nonzero(equal.weights) == 1:
+        return equal
+    mixed = (1 - _EQUAL_SHARE) * learned / learned.sum() + _EQUAL_SHARE * equal.weights
+    power = min(len(validation.judged) / _ITEMS_A_POWER, _HIGHEST_POWER)
+    chosen = validation.judge(mixed**power)
+    for flatter in [validation.judge(mixed), equal] if power > 1 else [equal]:
+        if validation.is_lower(flatter.losses, chosen.losses, 1):
+            chosen = flatter
     return chosen
