@@ -9,7 +9,7 @@ import numpy as np
 from ddlearn.descriptors._vectors import VectorDescriptor
 from ddlearn.descriptors.traits import View
 
-_SIDE = 56
+_SIDE = 40
 _HUES, _STRENGTHS = 12, 3
 _GREY, _CLEAR = 8, 24  # chroma, in levels: compression tints grey by up to the first
 _NOISE, _FULL_VOTE = 8, 40  # levels of change from one still to the next
@@ -29,10 +29,13 @@ class Colour(VectorDescriptor):
 
     def describe(self, frames: np.ndarray) -> np.ndarray:
         """Turn uint8 RGB frames (time, height, width, 3) into roots of shares (2, 3 * 12)."""
+        if frames.ndim == 3:
+            return np.zeros((2, _STRENGTHS * _HUES), np.float32)
         step = max(min(frames.shape[1:3]) // _SIDE, 1)
         pixels = np.ascontiguousarray(frames[:, ::step, ::step], np.float32)
-        hue, saturation, value = cv2.cvtColor(pixels.reshape(1, -1, 3), cv2.COLOR_RGB2HSV)[0].T
-        chroma = saturation * value
+        hsv = cv2.cvtColor(pixels.reshape(1, -1, 3), cv2.COLOR_RGB2HSV)
+        hue, saturation, value = (plane[0] for plane in cv2.split(hsv))
+        chroma = np.rint(saturation * value)
         # Against the median, a thing that passes counts where it is, and not where it has been.
         usual = np.sort(value.reshape(len(pixels), -1), axis=0)[(len(pixels) - 1) // 2]
         change = np.clip(np.abs(value - np.tile(usual, len(pixels))) - _NOISE, 0, _FULL_VOTE)

@@ -56,3 +56,12 @@ def test_the_state_round_trips_and_is_checked():
     assert Calibration.from_state(fitted.get_state()) == fitted
     with pytest.raises(InputError, match="temperature"):
         Calibration.from_state({"temperature": -1})
+
+
+def test_one_bad_miss_does_not_lower_the_confidence_of_every_answer():
+    codes = np.arange(98) % 5
+    scores = np.eye(5)[codes] * np.linspace(1, 3, 98)[:, None]
+    scores[-1] = np.roll(scores[-1], 1) * 9
+    found = Calibration.match_accuracy(scores, codes).probabilities(scores).max(axis=1)
+    assert found.mean() == pytest.approx(0.98, abs=1e-4)
+    assert Calibration.fit(scores, codes).probabilities(scores).max(axis=1).mean() < 0.9

@@ -85,3 +85,10 @@ def test_the_state_round_trips_and_is_checked():
     for name in ("references", "mean", "widths", "spreads"):
         with pytest.raises(InputError, match="shape"):
             NoveltyModel.from_state(state | {name: state[name][..., 1:]})
+
+
+def test_most_of_many_descriptors_must_find_an_item_novel():
+    known, unseen = np.random.default_rng(0).standard_normal((2, 200, 50))
+    model = NoveltyModel.fit(known, [10] * 5)
+    assert model.unknown(unseen + 9 * (np.arange(50) < 10)).mean() < 0.15
+    assert model.unknown(unseen + 9 * (np.arange(50) < 30)).all()
