@@ -70,14 +70,15 @@ def ingest(
         A folder with one folder per class, or a known data set; a NumPy, Dask or xarray array of
         shape (item, [time,] height, width); or a list of files and arrays.
     store : path or URL
-    labels : sequence, mapping or path, optional
+    labels : sequence, mapping, path or DataFrame, optional
         One label per item, labels by id, or a label table. By default the folders' names.
     groups : sequence or mapping, optional
         Splits keep each group on one side.
     group_column, label_column, file_column, start_column, end_column : str, optional
         The label table's columns, by heading or by number from 1, where it is not plain.
     time_unit : {"s", "ms", "min", "mm.ss", "hh:mm", "frames", "frames-from-1"}, optional
-        That of the table's times. "frames" count from 0. A range of frames includes its end.
+        That of the table's times. "frames" count from 0 and leave the end out, as slices do;
+        "frames-from-1" include it.
     encoding : str, optional
         The label table's.
     label_field : str, optional
