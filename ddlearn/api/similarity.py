@@ -27,7 +27,7 @@ from ddlearn.descriptors.identity import key_of
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
 from ddlearn.exploration.embedding import rows_of
-from ddlearn.exploration.neighbors import distance_terms
+from ddlearn.exploration.neighbors import can_learn_weights, distance_terms
 from ddlearn.ingestion.restoration import mend_coordinates, restoring_frames
 from ddlearn.learn.pegasos.pairs import normaliser
 from ddlearn.learn.search import nearest_by_terms
@@ -183,10 +183,10 @@ def neighbors(
 ) -> pd.DataFrame:
     """Find the clips most like a given one.
 
-    By default the distance is that of `explore`, which needs no labels. Presets that learn from
-    pairs, such as "paper", use the weights that `fit` would learn if every clip has a label, and
-    later calls with the same `Clips` object reuse them. The parameters not listed here are those
-    of `evaluate`.
+    If every clip has a label, the first call learns the descriptors' weights, as `fit` does, and
+    later calls with the same `Clips` object reuse them. Otherwise the descriptors weigh the same.
+    By default these are the neighbours that `explore` lists. The parameters not listed here are
+    those of `evaluate`.
 
     Parameters
     ----------
@@ -213,8 +213,7 @@ def neighbors(
     resolved = resolve_settings(Pegasos(), preset, settings)
     chosen, _ = for_sizes(Pegasos().descriptors(resolved, descriptors, clips), clips)
     by_features = resolved.need_for_matrix(chosen) is None
-    can_learn = None not in clips.labels and len(clips.classes) > 1
-    if by_features or not can_learn or min(clips.classes.values()) < 2:
+    if (by_features and not settings) or not can_learn_weights(clips):
         with Runner(client) as runner:
             fitted = fit_descriptors(chosen, clips)
             if by_features:
@@ -255,7 +254,7 @@ def _feature_terms(
         query = stored.take(clips.slots == item.slots[0])
     else:
         query = rows_of(descriptors, _described(clips, item, descriptors))
-    return distance_terms(stored, query, runner, whole_number("seed", seed, least=0))
+    return distance_terms(clips, stored, query, runner, whole_number("seed", seed, least=0))
 
 
 def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner) -> np.ndarray:

@@ -51,10 +51,7 @@ def embed(
 def scaled_sample(
     features: FeatureSet, runner: Runner, rng: np.random.Generator, size: int = EXACT_UP_TO
 ) -> tuple[Scaling, np.ndarray]:
-    """Return the scaling under which each descriptor counts equally, and its sample, scaled.
-
-    Distances between features that are scaled so are what "near" means for stored clips.
-    """
+    """Return the scaling under which each descriptor counts equally, and its sample, scaled."""
     slots = features.slots[np.sort(rng.permutation(len(features))[:size])]
     read = partial(rows_of, features.descriptors)
     rows = map_blocks("sample", read, features.descriptions, slots, runner)

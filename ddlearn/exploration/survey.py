@@ -14,6 +14,7 @@ from ddlearn.exploration.duplicates import compare_fingerprints
 from ddlearn.exploration.embedding import embed
 from ddlearn.exploration.fingerprint import Fingerprint
 from ddlearn.exploration.label_errors import find_label_errors
+from ddlearn.exploration.nearest import nearest
 from ddlearn.exploration.neighbors import nearest_to_each
 from ddlearn.exploration.result import Exploration
 from ddlearn.exploration.suggestions import worth_labelling
@@ -33,7 +34,8 @@ def survey(
     copies, faults = compare_fingerprints(clips, fingerprints, runner)
     features = ensure_features(clips, descriptors, runner)
     points = embed(features, runner, seed)
-    neighbors, distances = nearest_to_each(features, points, structure.CROWD, runner, seed)
+    neighbors, distances = nearest(points, structure.CROWD, runner)
+    listed = nearest_to_each(clips, features, _NEIGHBORS, runner, seed) or (neighbors, distances)
     clusters = structure.cluster(points, n_clusters or structure.default_clusters(len(clips)), seed)
 
     ids, codes = clips.ids, _codes(clips)
@@ -63,7 +65,7 @@ def survey(
         doubtful=doubtful.assign(
             suggested=np.array(list(clips.classes))[suggested], margin=margins
         ),
-        neighbors=_neighbor_table(ids, neighbors[:, :_NEIGHBORS], distances[:, :_NEIGHBORS]),
+        neighbors=_neighbor_table(ids, *(part[:, :_NEIGHBORS] for part in listed)),
         suggestions=_rows(items, worth_labelling(points, codes, _SUGGESTIONS, seed), "id"),
         descriptors=[descriptor.name for descriptor in descriptors],
         _clips=clips,

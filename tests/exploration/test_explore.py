@@ -9,7 +9,6 @@ import pytest
 import ddlearn
 from ddlearn.errors import InputError
 from ddlearn.exploration.duplicates import near_duplicates
-from ddlearn.exploration.embedding import EXACT_UP_TO
 from ddlearn.exploration.fingerprint import FAULTS, Fingerprint
 from ddlearn.parallel import Runner
 from tests.exploration.footage import (
@@ -78,16 +77,22 @@ def test_neighbors_and_explore_name_the_same_clips_with_labels_or_without(pile):
     assert itself["id"].item() == some.ids[3] and itself["distance"].item() < 1e-2
 
 
-class Pixels(Levels):
+class Corner(Levels):
     def describe(self, frames):
-        return frames.ravel().astype(np.float32)
+        return frames[0, 0, :3].astype(np.float32)
 
 
-@pytest.mark.slow
-def test_they_agree_where_the_points_only_estimate_distances(tmp_path):
-    frames = np.random.default_rng(0).integers(0, 256, (EXACT_UP_TO + 30, 2, 12, 12), np.uint8)
-    clips = ddlearn.ingest(frames, tmp_path / "s.zarr")
-    same_neighbors(clips, clips.ids[[0, -1]], descriptors=[Pixels()])
+def test_labels_turn_both_away_from_a_descriptor_of_noise(toy_store):
+    options = {"descriptors": [Levels(), Corner(name="corner")]}
+    same_neighbors(toy_store, toy_store.ids[:2], **options)
+    found, learned = ddlearn.neighbors(toy_store, 0, **options), ddlearn.fit(toy_store, **options)
+    assert list(found["id"]) == list(learned.neighbors(toy_store.read(0), n=6)["id"][1:])
+    assert set(found["label"]) == {toy_store.labels[0]}
+
+
+def test_a_store_too_large_for_the_exact_search_still_lists_neighbors(two_speeds, monkeypatch):
+    monkeypatch.setattr("ddlearn.exploration.neighbors._MOST_CLIPS", 5)
+    same_neighbors(two_speeds[0], two_speeds[0].ids[:2], descriptors=[Levels()])
 
 
 def test_many_copies_of_one_clip_are_one_set(tmp_path):
