@@ -71,7 +71,7 @@ def items_of(listing: Listing) -> list[Item]:
             entry.path,
             segment=list(entry.segment) if entry.segment else None,
             metadata=dict(entry.metadata) or None,
-            stamp=tracking.stamp_of(entry),
+            stamp=entry.reader.stamp(),
             label_given=listing.has_given_labels,
         )
         for entry in listing.entries

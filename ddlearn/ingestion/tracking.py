@@ -6,15 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ddlearn.display import name_some
-from ddlearn.sources import Entry
 from ddlearn.sources.labels.segments import lineage
 from ddlearn.sources.names import composed
-from ddlearn.sources.reader import digest
 from ddlearn.store import Catalog, Item
 
 _MISSING = "(missing {slot}) "
-# Up to these sizes, a fingerprint reads the whole of a file, and of each image in a folder.
-_WHOLE_FILE, _WHOLE_FRAME = 2**22, 2**17
 
 
 def root_of(item: Item) -> str | None:
@@ -28,20 +24,6 @@ def root_of(item: Item) -> str | None:
     for _ in folders:
         root = root.rpartition(os.sep)[0]
     return root
-
-
-def stamp_of(entry: Entry) -> str | None:
-    """Return a digest of when an item's files were last written, if its fingerprint skips bytes."""
-    if entry.path is None:
-        return None
-    path, names = Path(entry.path), getattr(entry.reader, "names", None)
-    try:
-        stats = [(path / name).stat() for name in names] if names else [path.stat()]
-    except OSError:  # reading the item says why
-        return None
-    if max(stat.st_size for stat in stats) <= (_WHOLE_FRAME if names else _WHOLE_FILE):
-        return None
-    return digest(f"{stat.st_mtime_ns} {stat.st_ctime_ns} ".encode() for stat in stats)[:16]
 
 
 def follow_files(catalog: Catalog, files: Sequence[Item], home: str) -> list[str]:

@@ -89,6 +89,10 @@ class Reader(ABC):
         assert self.path is not None
         return digest(file_sample(self.path))
 
+    def stamp(self) -> str | None:
+        """Return a digest of when the files were written, if `fingerprint` could miss an edit."""
+        return None if self.path is None else stamp_of([self.path])
+
     def duration(self) -> float | None:
         """Return the seconds that the header states, which may be wrong; None if it has none."""
         return None
@@ -135,6 +139,17 @@ def digest(pieces: Iterable[bytes | memoryview]) -> str:
     for piece in pieces:
         running.update(piece)
     return running.hexdigest()[:32]
+
+
+def stamp_of(paths: Iterable[Path], *, samples: int = _SAMPLES) -> str | None:
+    """Digest files' times of change; None if `file_sample` reads them whole, or cannot."""
+    try:
+        stats = [path.stat() for path in paths]
+    except OSError:  # reading the item says why
+        return None
+    if all(stat.st_size <= samples * _SAMPLE_BYTES for stat in stats):
+        return None
+    return digest(f"{stat.st_mtime_ns} {stat.st_ctime_ns} ".encode() for stat in stats)[:16]
 
 
 def file_sample(path: Path, *, samples: int = _SAMPLES) -> Iterator[bytes]:

@@ -15,11 +15,21 @@ from ddlearn.sources.images.file import PILLOW_SUFFIXES, ImageFile
 from ddlearn.sources.images.tiff import TIFF_SUFFIXES, TiffFile
 from ddlearn.sources.levels import white_of
 from ddlearn.sources.names import some
-from ddlearn.sources.reader import Picture, Reader, Reading, Size, digest, file_sample, spread
+from ddlearn.sources.reader import (
+    Picture,
+    Reader,
+    Reading,
+    Size,
+    digest,
+    file_sample,
+    spread,
+    stamp_of,
+)
 
 IMAGE_SUFFIXES = PILLOW_SUFFIXES | TIFF_SUFFIXES | DICOM_SUFFIXES
 
 _SAMPLED_FRAMES = 8
+_PIECES = 2  # of each frame's file, in a fingerprint
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _DECIMAL = re.compile(r"(?<![\d.])(\d+(?:\.\d+)?)\D*$")
 
@@ -47,9 +57,12 @@ class FrameFolder(Reader):
 
     def fingerprint(self) -> str:
         """Hash a sample of every frame's file."""
-        return digest(
-            piece for name in self.names for piece in file_sample(self.path / name, samples=2)
-        )
+        paths = (self.path / name for name in self.names)
+        return digest(piece for path in paths for piece in file_sample(path, samples=_PIECES))
+
+    def stamp(self) -> str | None:
+        """Digest the times of the frames' files, if any is too large to be hashed whole."""
+        return stamp_of((self.path / name for name in self.names), samples=_PIECES)
 
     def may_be_deep(self) -> bool:
         """Tell by the first frame's format."""
