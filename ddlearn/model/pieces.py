@@ -7,6 +7,7 @@ uneven frame rate proves that wrong.
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,8 +24,7 @@ from ddlearn.sources import Entry, Frame
 # A piece also decodes the way from a key frame, and a window beyond its end.
 _LEAST_WINDOWS = 8
 _MOST_SECONDS = 60
-# A wrong assumption wastes at most this many pieces for each thread.
-_PIECES_AHEAD = 4
+_PIECES_FOR_THREAD = 4
 
 
 class Piece(NamedTuple):
@@ -44,6 +44,11 @@ class Piece(NamedTuple):
     start: float
     stop: float
     age: int = 0
+
+    @property
+    def is_first(self) -> bool:
+        """Whether it begins its file."""
+        return self.start == -math.inf
 
 
 @dataclass
@@ -71,10 +76,9 @@ def divide(video: Entry, scan: Scan, threads: int) -> list[Piece]:
     """Cut a file into pieces of whole steps, enough for every thread if it is long enough."""
     origin = next(video.timed(scan.places.preparation)).time or 0.0
     seconds = video.reader.duration() or 0
-    if not scan.rate:
-        return [Piece(video, scan, origin, -math.inf, math.inf)]
+    assert scan.rate, "only a video with times can be divided"
     length, step = scan.window[0], scan.steps[0]
-    wanted = min(seconds / (_PIECES_AHEAD * threads), _MOST_SECONDS) * scan.rate
+    wanted = min(seconds / (_PIECES_FOR_THREAD * threads), _MOST_SECONDS) * scan.rate
     frames = step * math.ceil(max(wanted, _LEAST_WINDOWS * length) / step)
     # Edges lie between frames, so that no rounding moves a frame across one.
     firsts = range(frames, int((seconds - origin) * scan.rate) - length, frames)
@@ -86,42 +90,75 @@ def scan_pieces(
     pieces: Iterable[Piece], scorer: ClipScorer, runner: Runner
 ) -> Iterator[tuple[Piece, ScannedPiece]]:
     """Yield in order the pieces of any number of files, with `first` counted from each file's."""
-    remaining, task = iter(pieces), partial(_scan_piece, scorer)
-    waiting: list[Piece] = []
-    scanned: list[ScannedPiece | None] = []
-    age, offset, is_over = 0, 0, False
-    while True:
-        more = list(itertools.islice(remaining, _PIECES_AHEAD * runner.threads - len(waiting)))
-        waiting, scanned = waiting + more, scanned + [None] * len(more)
-        if not waiting:
+    queue, task = _Queue(iter(pieces)), partial(_scan_piece, scorer)
+    offset, is_over = 0, False
+    while True:  # the last results may call for more work
+        for result in runner.stream("scan", task, queue.due(), unit="pieces"):
+            for piece, done in queue.settle(result):
+                if piece.is_first:
+                    offset, is_over = 0, False
+                if not is_over:
+                    done.windows = [one._replace(first=offset + one.first) for one in done.windows]
+                    yield piece, done
+                offset, is_over = offset + done.n_frames, is_over or done.is_last
+        if not queue.open:
             return
-        _revise(waiting, scanned, age)
-        due = [at for at, result in enumerate(scanned) if result is None]
-        results = runner.map("scan", task, [waiting[at] for at in due], unit="pieces")
-        for at, result in zip(due, results, strict=True):
-            scanned[at] = result
-        _revise(waiting, scanned, age)
-        while scanned and (done := scanned[0]) is not None:
-            piece, _ = waiting.pop(0), scanned.pop(0)
-            if piece.start == -math.inf:
-                offset, is_over = 0, False
-            if not is_over:
-                done.windows = [one._replace(first=offset + one.first) for one in done.windows]
-                yield piece, done
-            age, offset = done.n_frames - done.shot_start, offset + done.n_frames
-            is_over = is_over or done.is_last
 
 
-def _revise(pieces: list[Piece], scanned: list[ScannedPiece | None], age: int) -> None:
-    """Give each piece the age that those before it imply, and drop results of another age."""
-    for at, (piece, result) in enumerate(zip(pieces, scanned, strict=True)):
-        age = 0 if piece.start == -math.inf else _equivalent_age(age, piece.scan)
-        if age != piece.age:
-            pieces[at], scanned[at] = piece._replace(age=age), None
-        if result is None:  # assume a whole number of steps, and no cut
-            age += _LEAST_WINDOWS * piece.scan.window[0] * piece.scan.steps[0]
-        else:
-            age = result.n_frames + (age if result.shot_start < 0 else -result.shot_start)
+@dataclass
+class _Attempt:
+    """A piece, with its latest result and the age under which it was last sent."""
+
+    piece: Piece
+    result: ScannedPiece | None = None
+    sent_age: int | None = None
+    is_running: bool = False
+
+
+class _Queue:
+    """Hands out pieces, and hands one out again when the age that it assumed proves wrong."""
+
+    def __init__(self, pieces: Iterator[Piece]) -> None:
+        self.open: deque[_Attempt] = deque()
+        self._pieces = pieces
+        self._running: deque[_Attempt] = deque()
+        self._age = 0  # at the start of the first open piece
+
+    def due(self) -> Iterator[Piece]:
+        while True:
+            idle = (one for one in self.open if not one.is_running)
+            if attempt := next((one for one in idle if one.sent_age != one.piece.age), None):
+                attempt.sent_age, attempt.is_running = attempt.piece.age, True
+                self._running.append(attempt)
+                yield attempt.piece
+            elif piece := next(self._pieces, None):
+                self.open.append(_Attempt(piece))
+                self._revise()
+            else:
+                return
+
+    def settle(self, result: ScannedPiece) -> Iterator[tuple[Piece, ScannedPiece]]:
+        """Take the result of the piece sent longest ago, and yield those that are now final."""
+        attempt = self._running.popleft()
+        attempt.result, attempt.is_running = result, False
+        self._revise()
+        while self.open and (first := self.open[0]).result is not None:
+            if first.is_running or first.sent_age != first.piece.age:
+                return
+            self._age = first.result.n_frames - first.result.shot_start
+            yield self.open.popleft().piece, first.result
+
+    def _revise(self) -> None:
+        """Give each open piece the age that the latest results before it imply."""
+        age = self._age
+        for attempt in self.open:
+            piece, result = attempt.piece, attempt.result
+            age = 0 if piece.is_first else _equivalent_age(age, piece.scan)
+            attempt.piece = piece._replace(age=age)
+            if result is None:  # assume many whole steps, and no cut
+                age += piece.scan.window[0] * piece.scan.steps[0]
+            else:
+                age = result.n_frames + (age if result.shot_start < 0 else -result.shot_start)
 
 
 def _equivalent_age(age: int, scan: Scan) -> int:

@@ -12,7 +12,9 @@ from ddlearn.api import learning
 from ddlearn.cli import app
 from ddlearn.events import Zones
 from ddlearn.events.merging import EventMerger
+from ddlearn.model import pieces
 from ddlearn.model.places import Geometry
+from ddlearn.parallel import Runner
 from ddlearn.sources import Preparation, open_entry
 from tests.events.test_shots import panning
 from tests.sources.files import encode
@@ -184,6 +186,29 @@ def test_workers_scan_pieces_with_the_result_of_one_pass(awkward, client, tmp_pa
             np.testing.assert_array_equal(one.scores.scores, other.scores.scores)
     uneven = awkward / "uneven.mp4"
     assert model.scan(uneven, client=client).equals(model.scan(uneven))
+
+
+@pytest.mark.parametrize(("name", "most"), [("still.mp4", 1), ("cuts.mp4", 2)])
+def test_a_piece_is_scanned_again_only_after_a_cut(
+    whole, awkward, tmp_path, monkeypatch, name, most
+):
+    encode(tmp_path / "still.mp4", np.array(panning(0, 300)), rate=10, **QUICK)
+    video = open_entry((awkward if name == "cuts.mp4" else tmp_path) / name)
+    scanner, starts = whole._scanner(Zones(), None, None), []
+    geometry = Geometry(name, (40, 50), (40, 50), scanner.preprocessing.preparation)
+    scan, scan_piece = scanner.plan(geometry, 10), pieces._scan_piece
+
+    def counted(scorer, piece):
+        starts.append(piece.start)
+        return scan_piece(scorer, piece)
+
+    monkeypatch.setattr(pieces, "_scan_piece", counted)
+    with Runner() as runner:
+        found = list(pieces.scan_pieces(pieces.divide(video, scan, 2), scanner.scorer, runner))
+    firsts = [windows.first for _, piece in found for windows in piece.windows]
+    assert firsts == [slab.first for slab in scan.slabs(video.timed(scan.places.preparation))]
+    assert len(found) == 5
+    assert max(map(starts.count, starts)) == most
 
 
 def test_scanning_a_file_loads_no_heavy_library(tmp_path):
