@@ -139,7 +139,7 @@ def test_predicting_one_file_loads_no_heavy_library(toy_store, tmp_path):
         (("evaluate", "toy.zarr", "--labels", "t.csv"), "go with a folder"),
         (("features", "toy.zarr", "f.txt"), ".npy"),
         (("features", "toy.zarr", "f.csv", "--descriptors", "martin"), "no vector form"),
-        (("scan", "m.model", "v.mp4", "--plot", "p.png"), "--events"),
+        (("scan", "m.model", "v.mp4", "--plot", "p.gif"), ".png"),
         (("fit", "toy.zarr", "m.model", "--false-alarms", 5), "such as 0.05"),
         (("neighbors", "toy.zarr", "nobody"), "neither a file nor an id"),
     ],

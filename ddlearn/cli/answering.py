@@ -1,7 +1,7 @@
 """The commands that use a model on new footage."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -29,7 +29,7 @@ Shortest = Annotated[
     float | None, Option(metavar="SECONDS", help="An event's least length. Default: 0.")
 ]
 
-Records = Sequence[Mapping[str, Any]]
+Records = Sequence[dict[str, Any]]
 
 
 def predict(
@@ -149,8 +149,6 @@ def scan(
     from ddlearn.events.tables import event_records, write_events
     from ddlearn.tables import check_output_path, check_table_path, replacing
 
-    if plot and not events:
-        raise InputError("--plot goes with --events.")
     if output:
         check_table_path(output)
     if plot and check_output_path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
@@ -162,7 +160,7 @@ def scan(
     for name in of_detectors if is_of_clips else of_clips:
         kind = "a detector, from fit --events or --normal" if is_of_clips else "a model of clips"
         raise InputError(f"--{name.replace('_', '-')} goes with {kind}, which {model} is not.")
-    options = of_clips | of_detectors | {"zones": zones, "ignore": ignore, "skip_bad": skip_bad}
+    options = of_clips | of_detectors | _given(zones=zones, ignore=ignore, skip_bad=skip_bad)
     of_events = _given(threshold=threshold, shortest=shortest, scores=scores, cut=cut)
     if is_of_clips and not (events or of_events or plot or sure is not None):
         with working_on(scheduler, workers, wait):

@@ -12,12 +12,14 @@ from pathlib import Path, PurePath
 import av
 import numpy as np
 
+from ddlearn.display import as_text
 from ddlearn.errors import InputError
 from ddlearn.events.findings import Event, Findings
 from ddlearn.sources import Frame, Preparation, open_entry
 from ddlearn.tables import replacing
 
 _TICKS_A_SECOND = 90_000
+_BT601 = 6  # the matrix by which FFmpeg converts RGB
 _UNTIMED_RATE = 25.0
 _NAME_PART_BYTES = 80  # two parts and the times stay under the usual limit of 255
 
@@ -34,17 +36,19 @@ class ExcerptFolder:
             raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
 
     def add(self, findings: Findings) -> None:
-        """Write one file's events, or say that its footage is not at hand."""
-        if findings.path is not None and Path(findings.path).exists():
-            for event in findings.events:
+        """Write one file's events. A failure is only told, so that the result is not lost."""
+        for event in findings.events:
+            try:
+                if findings.path is None:
+                    raise InputError("there is no video file to cut them from")
                 target = self.folder / self._name(findings.file, event)
                 write_excerpt(findings.path, event.start, event.end, target)
-        elif findings.events:
-            print(
-                f"Warning: the events of {findings.file} were not cut, as there is no video "
-                f"{f'at {findings.path}' if findings.path else 'file'} to cut them from.",
-                file=sys.stderr,
-            )
+            except InputError as error:
+                text = (
+                    f"the events of {findings.file} from {event.start:g} on were not cut: {error}"
+                )
+                print(f"Warning: {as_text(text)}", file=sys.stderr)
+                return
 
     def _name(self, file: str, event: Event) -> str:
         stem = (
@@ -73,6 +77,7 @@ def write_excerpt(source: str, start: float, end: float, target: Path) -> None:
         padding = [(0, side % 2) for side in first.grey.shape] + [(0, 0)]
         stream.height, stream.width = (side + side % 2 for side in first.grey.shape)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", tick
+        stream.codec_context.colorspace = _BT601  # or players guess by the size
         for index, frame in enumerate(itertools.chain([first], frames)):
             rgb = np.dstack([frame.grey] * 3) if frame.colour is None else frame.colour
             picture = av.VideoFrame.from_ndarray(np.pad(rgb, padding, "edge"), "rgb24")

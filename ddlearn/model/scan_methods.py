@@ -164,7 +164,7 @@ class ScanMethods(ABC):
         """Yield each file's events as it is done. `events` gathers them, and has the arguments."""
         merging = check_merging(THRESHOLD if threshold is None else threshold, shortest, sure)
         scanner = self._scanner(zones or Zones(), stride, false_alarms, for_events=True)
-        summarise = partial(findings_of, classes=self.classes, scores=scores, **merging)
+        summarise = partial(findings_of, classes=self.classes, scores=scores, merging=merging)
         for one in scanner.run(inputs, summarise, skip_bad=skip_bad, client=client):
             yield Findings(one.id, problem=one.problem) if isinstance(one, Unreadable) else one
 

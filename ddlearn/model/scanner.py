@@ -1,7 +1,7 @@
 """Scanning many videos with a model of clips, and turning their windows into findings."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -161,7 +161,7 @@ def _joined(
 
 
 def findings_of(
-    scanned: ScannedVideo, classes: np.ndarray, *, scores: bool, **merging: float
+    scanned: ScannedVideo, classes: np.ndarray, *, scores: bool, merging: Mapping[str, float]
 ) -> Findings:
     """Merge a video's windows into events. `merging` goes to `EventMerger`."""
     boxes = scanned.scan.places.boxes

@@ -7,6 +7,7 @@ import pytest
 
 from ddlearn import InputError
 from ddlearn.events import Box, Event, Findings, StepScores, Zones
+from ddlearn.events.excerpts import write_excerpt
 from ddlearn.events.scanning import scan_for_events
 from ddlearn.events.tables import event_records, events_frame, write_events
 from ddlearn.sources import Preparation, open_entry
@@ -82,4 +83,13 @@ def test_events_are_cut_into_videos_of_safe_and_distinct_names(tmp_path, capsys)
     clip = open_entry(cuts[0]).read(Preparation())
     np.testing.assert_allclose(clip.frames.mean(axis=(1, 2)), 4 * np.arange(10, 25), atol=2)
     assert clip.fps == 25
-    assert "a.mp4 were not cut" in capsys.readouterr().err
+    assert "a.mp4 from 0.4 on were not cut" in capsys.readouterr().err
+
+
+def test_an_excerpt_keeps_the_colours_and_pads_odd_sides(tmp_path):
+    frames = np.full((6, 9, 11, 3), (200, 90, 30), np.uint8)
+    np.save(tmp_path / "a.npy", frames)
+    write_excerpt(str(tmp_path / "a.npy"), 2, 5, tmp_path / "cut.mp4")
+    colour = open_entry(tmp_path / "cut.mp4").read(Preparation(colour=True)).colour
+    assert colour.shape == (3, 10, 12, 3)
+    np.testing.assert_allclose(colour.mean(axis=(0, 1, 2)), frames[0, 0, 0], atol=4)

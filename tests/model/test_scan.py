@@ -15,7 +15,9 @@ from ddlearn.events.merging import EventMerger
 from ddlearn.model import pieces
 from ddlearn.model.places import Geometry
 from ddlearn.parallel import Runner
-from ddlearn.sources import Preparation, open_entry
+from ddlearn.sources import Preparation, list_source, open_entry
+from ddlearn.sources.labels.events import read_events
+from ddlearn.sources.labels.options import Columns
 from tests.events.test_shots import panning
 from tests.sources.files import encode
 
@@ -133,6 +135,10 @@ def test_the_command_writes_events_scores_videos_and_a_plot(whole, home, footage
         for name in ("e.csv", "s.csv")
     )
     assert [(row["file"], row["label"]) for row in table] == [(a, "dark"), (b, "")]
+    marked, _ = read_events(
+        tmp_path / "e.csv", list_source(sorted(footage.iterdir())).entries, Columns()
+    )
+    assert [(row.label, row.start, row.end) for row in marked if row.label] == [("dark", 3.2, 7.2)]
     high = [row for row in scores if row["label"] == "light" and float(row["score"]) > 0.5]
     assert [(row["time"], row["x"], row["y"]) for row in high] == [
         (time, "40.0", "24.0") for time in ("2.0", "2.4", "2.8")
@@ -167,10 +173,8 @@ def awkward(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "preparation",
-    [{"fps": 7, "skip_frames": 1}, pytest.param({"working_side": 16}, marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("preparation", [{"fps": 7, "skip_frames": 1}, {"working_side": 16}])
 def test_workers_scan_pieces_with_the_result_of_one_pass(awkward, client, tmp_path, preparation):
     model = train(tmp_path, (40, 50), **preparation)
     before = len(client.get_task_stream())
