@@ -116,8 +116,8 @@ def _note(case: str, ids: list[str], offers: Sequence[Offer]) -> str:
     source = "the labels given" if offers[0].listed.label_given else "the folders' names"
     if case == "given":
         return (
-            f"The store has labels that it was given before, and those are used: {count} differ "
-            f"from the folders' names ({some})."
+            "The store has labels that it was given before, and those are used in place of "
+            f"the folders' names: {count} ({some})."
         )
     if case == "unlabelled":
         return (
@@ -127,10 +127,10 @@ def _note(case: str, ids: list[str], offers: Sequence[Offer]) -> str:
     outcome, kind = case.split()
     if outcome == "corrected":
         return (
-            f"The store has {count} corrected {kind}s that differ from {source}, and those are "
-            f"used ({some}). label --reset drops corrections."
+            f"Corrected {kind}s are used in place of {source}: {count} ({some}). "
+            "label --reset drops corrections."
         )
     return (
-        f"Warning: {source} replace {count} that the store had ({some}), in its {kind}s. "
-        "label --undo brings them back."
+        f"Warning: {source} replace {count} of the store's {kind}s ({some}). "
+        "label --undo takes that back."
     )

@@ -83,7 +83,7 @@ def test_a_moved_file_is_one_item_with_its_new_folders_name(project, route, caps
     expected = BY_FOLDER | {"1": "light", "renamed": "grey"}
     assert labels() == {name: label for name, label in expected.items() if name != "0"}
     said = capsys.readouterr().err
-    assert "grey/1.npy to light/1.npy" in said and "1 corrected labels" in said
+    assert "grey/1.npy to light/1.npy" in said and "Corrected labels are used" in said
     assert frames == {p: p.stat().st_mtime_ns for p in chunk_files("src.zarr", "frames/c/**/*")}
 
 
@@ -150,8 +150,8 @@ def test_a_correction_outranks_a_table_which_outranks_the_folders(project, capsy
     first = ddlearn.open_store("src.zarr").items[0]
     assert (first.group, first.metadata) == ("g", {"site": "north"})
     said = capsys.readouterr().err
-    assert "1 corrected labels" in said and "1 corrected groups" in said
-    assert "the labels given replace 5" in said and "5 differ from the folders' names" in said
+    assert "Corrected labels are used" in said and "Corrected groups are used" in said
+    assert "the labels given replace 5" in said and "place of the folders' names: 5" in said
 
     ddlearn.label("src.zarr", undo=True)
     assert labels() == CORRECTED
