@@ -19,6 +19,8 @@ from .model import Detector, Model, load_model
 from .parallel import Job, submit
 from .recordings.index import Index
 from .reproduction import reproduce
+from .reviewing.opening import review
+from .reviewing.server import Review
 
 __all__ = [
     "CancelledError",
@@ -35,6 +37,7 @@ __all__ = [
     "JointClassifier",
     "Model",
     "Result",
+    "Review",
     "StoreError",
     "compare",
     "compile_clips",
@@ -57,6 +60,7 @@ __all__ = [
     "open_store",
     "plot_distances",
     "reproduce",
+    "review",
     "search",
     "submit",
     "suggest",

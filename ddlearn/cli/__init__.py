@@ -8,7 +8,7 @@ import sys
 import typer
 
 from ddlearn._version import __version__
-from ddlearn.cli import answering, data, exploring, learning, recordings, searching
+from ddlearn.cli import answering, data, exploring, learning, recordings, reviewing, searching
 from ddlearn.errors import DdlearnError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(learning.demo)
 app.command()(recordings.index)
 app.command()(data.ingest)
 app.command("compile")(data.compile_clips)
+app.command()(reviewing.review)
 app.command()(exploring.explore)
 app.command()(exploring.suggest)
 app.command()(exploring.label)

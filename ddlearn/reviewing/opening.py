@@ -1,0 +1,103 @@
+"""From a source to its page."""
+
+from __future__ import annotations
+
+import os
+import webbrowser
+from typing import TYPE_CHECKING
+
+from ddlearn.checks import whole_number
+from ddlearn.clips import Clips
+from ddlearn.errors import InputError
+from ddlearn.model import Detector, Model, load_model
+from ddlearn.parallel import Runner
+from ddlearn.recordings.catalog import holds_recordings
+from ddlearn.recordings.index import Index, Source, as_index
+from ddlearn.reviewing.server import Review
+from ddlearn.reviewing.site import Site
+from ddlearn.store import Location, Store
+from ddlearn.store.root import looks_like_store
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from distributed import Client
+
+
+def review(
+    source: Index | Clips | Source,
+    *,
+    model: Detector | Model | Source | None = None,
+    events: pd.DataFrame | Source | None = None,
+    store: Source | None = None,
+    skip_bad: bool = False,
+    port: int = 0,
+    browser: bool = True,
+    client: Client | None = None,
+) -> Review:
+    """Serve a page on which to watch footage, correct what was found, and retrain.
+
+    It returns as soon as the page is served. Every change is kept in the store.
+
+    Parameters
+    ----------
+    source : path, Index or Clips
+        A store of recordings or of clips. A video or a folder is indexed as recordings.
+    model : path, Detector or Model, optional
+        Show what this model finds.
+    events : path or DataFrame, optional
+        An event table whose marks are added to the store's.
+    store, skip_bad
+        As for `index`.
+    port : int
+        By default any that is free.
+    browser : bool
+        Open the page in the default browser.
+    client : distributed.Client, optional
+
+    Returns
+    -------
+    Review
+
+    Examples
+    --------
+    >>> _ = ddlearn.generated.recordings(folder / "day", count=1, seconds=8)
+    >>> with ddlearn.review(folder / "day", store=folder / "day.zarr", browser=False) as page:
+    ...     page.url.startswith("http://127.0.0.1:")
+    True
+    """
+    port = whole_number("port", port, least=0)
+    loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
+    site: Site
+    if _holds_clips(source):
+        if events is not None or store is not None:
+            raise InputError(
+                "--events and --store go with recordings, and this is a store of clips."
+            )
+        site = _site_of_clips(source, loaded, client)
+    else:
+        from ddlearn.reviewing.recordings import RecordingsSite
+
+        if not isinstance(loaded, Detector | None):
+            raise InputError(
+                "For recordings, --model takes a detector, from fit --events or --normal. "
+                "To review clips, ingest them and give the store."
+            )
+        with Runner(client) as runner:
+            index = as_index(source, runner, store=store, skip_bad=skip_bad)  # type: ignore[arg-type]
+        site = RecordingsSite(index, loaded, events, client)
+    served = Review(site, port)
+    if browser:
+        webbrowser.open(served.url)
+    return served
+
+
+def _holds_clips(source: object) -> bool:
+    if isinstance(source, str | os.PathLike) and looks_like_store(source):
+        return not holds_recordings(Store.open(Location(source)))
+    return isinstance(source, Clips)
+
+
+def _site_of_clips(
+    source: Index | Clips | Source, model: Detector | Model | None, client: Client | None
+) -> Site:
+    raise InputError("This is a store of clips. Look at it with explore.")
