@@ -1,5 +1,7 @@
 """Conforming a clip: one frame rate and no black bars, whatever camera or editor it came from."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -62,13 +64,16 @@ def _pictures_at(frames: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
     Two frames are blended. Picking one would make motion jerk, in a rhythm set by the frame rate.
     """
-    inside, last = frames[:, *picture_box(frames)], len(frames) - 1
-    whole = positions.astype(int)
+    # Shrinking comes first, so a store at full size gives what one at the working size gives.
+    seen = shrunk(frames[:: -(-len(frames) // _FRAMES_SEEN)], SIDE)
+    box = picture_box(seen)
+    inside = cache(lambda number: shrunk(frames[number, None], SIDE)[0][box])
+    whole, last = positions.astype(int), len(frames) - 1
     pictures = [
-        cv2.addWeighted(inside[i], 1 - share, inside[min(i + 1, last)], share, 0)
+        cv2.addWeighted(inside(i), 1 - share, inside(min(i + 1, last) if share else i), share, 0)
         for i, share in zip(whole.tolist(), (positions - whole).tolist(), strict=True)
     ]
-    factor = SIDE / min(inside.shape[1:])
+    factor = min(seen.shape[1:]) / min(pictures[0].shape)
     if min(frames.shape[1:]) >= SIDE and factor > 1.05:  # the bars took part of the working size
         pictures = [
             cv2.resize(one, None, None, factor, factor, cv2.INTER_CUBIC) for one in pictures
