@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from ddlearn.compute.description import undescribed
 from ddlearn.display import name_some, summary_html, summary_text
 from ddlearn.ingestion.decoding import lost_frames
 from ddlearn.parallel import Runner
-from ddlearn.parallel.tiles import survey
+from ddlearn.parallel.tiles import most_patches, shortfall, survey
 from ddlearn.sources.preparation import as_flags
 from ddlearn.store import Descriptions, Label, Matrix, Store
 
@@ -137,17 +136,11 @@ def _check_matrix(
     key: str, matrix: Matrix, slots: np.ndarray, runner: Runner
 ) -> tuple[dict[str, Any], list[str]]:
     columns = np.arange(matrix.reference["slots"]) if matrix.reference else slots
-    tiles = matrix.tiles([(slots, columns)])
-    total = sum(matrix.count(tile, matrix.wanted(tile)) for tile in tiles)
-    surveyed = runner.map("check-tiles", partial(survey, matrix), runner.batches(tiles, 128))
-    found = [answer for batch in surveyed for answer in batch]
-    asked = matrix.asked()
-    lacking = sum(
-        max(asked.get((tile.row, tile.column), 0) - answer.held, 0)
-        for tile, answer in zip(tiles, found, strict=True)
-    )
-    problems = _lacks(key, lacking, sum(asked.values()), "pairs")
-    if damaged := sum(not answer.is_sound for answer in found):
+    patches = matrix.patches([(slots, columns)], most_patches(runner.threads))
+    total = sum(map(matrix.pairs_in, patches))
+    found = survey("check-tiles", matrix, patches, runner)
+    problems = _lacks(key, *shortfall(matrix, patches, found), "pairs")
+    if damaged := sum(answer.unsound for answer in found):
         problems.append(f"{key} has {damaged:,} tiles to rewrite. Run distances again.")
     return _row(key, total - sum(answer.missing for answer in found), total), problems
 

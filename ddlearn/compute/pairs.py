@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from ddlearn.descriptors.identity import key_of
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.parallel import Runner
 from ddlearn.parallel.config import setting
-from ddlearn.parallel.tiles import NearestFinder, Survey, TileFiller, survey
-from ddlearn.store import Descriptions, Matrix, Rectangle, Tile
+from ddlearn.parallel.tiles import NearestFinder, TileFiller, most_patches, survey
+from ddlearn.store import Descriptions, Matrix, Patch, Rectangle
 from ddlearn.store.chunks import by_chunk, power_of_two_below
 from ddlearn.store.location import size_in_words
 
@@ -39,9 +38,9 @@ class _Plan:
 
     descriptor: Any
     matrix: Matrix
-    tiles: list[Tile] = field(default_factory=list)
+    patches: list[Patch] = field(default_factory=list)
     pairs: list[int] = field(default_factory=list)
-    totals: dict[tuple[int, int], int] = field(default_factory=dict)
+    totals: dict[tuple[int, int, int], int] = field(default_factory=dict)
     reused: int = 0
     sides: list[DescriptionPlan] = field(default_factory=list)
 
@@ -87,15 +86,15 @@ def ensure_pairs(
         )
         query.store.location.check_room(disk)
     carry_out([side for plan in plans for side in plan.sides], runner)
-    for plan in (plan for plan in plans if plan.tiles):
+    for plan in (plan for plan in plans if plan.patches):
         runner.hold(query.store)
         described = [side.descriptions for side in plan.sides]
         shape = (len(query.catalog.items), len(reference.catalog.items))
         plan.matrix = plan.matrix.expecting(shape, plan.totals)
         filler = TileFiller(plan.descriptor, described[0], described[-1], plan.matrix)
-        spans = runner.batches(range(len(plan.tiles)), 1)
-        batches = [plan.tiles[span.start : span.stop] for span in spans]
-        sizes = [sum(plan.pairs[span.start : span.stop]) for span in spans]
+        runs = runner.batches(range(len(plan.patches)), 1)
+        batches = [plan.patches[run.start : run.stop] for run in runs]
+        sizes = [sum(plan.pairs[run.start : run.stop]) for run in runs]
         stage = f"distance-{plan.descriptor.name}"
         tally.kernel_seconds += sum(runner.map(stage, filler, batches, sizes=sizes, unit="pairs"))
     return [plan.matrix for plan in plans], tally
@@ -172,7 +171,7 @@ def _plan(
     if not is_one_store:
         matrix = Matrix(matrix.array, matrix.mirrored, _content(reference))
     plan = _survey(_Plan(descriptor, matrix), rectangles, runner)
-    if plan.tiles:
+    if plan.patches:
         plan.sides = described or sides()
     return plan
 
@@ -187,24 +186,18 @@ def _content(reference: Clips, matrix: Matrix | None = None) -> dict[str, Any]:
 
 def _survey(plan: _Plan, rectangles: Sequence[Rectangle], runner: Runner) -> _Plan:
     matrix = plan.matrix
-    tiles = matrix.tiles(rectangles)
-    wanted = [matrix.count(tile, matrix.wanted(tile)) for tile in tiles]
-    written = matrix.array.location.keys(f"{matrix.array.path}/c")
-    begun = [
-        index
-        for index, tile in enumerate(tiles)
-        if written & {matrix.array.key(at) for at in matrix.chunks_of(tile)}
-    ]
-    batches = runner.batches([tiles[index] for index in begun], 128)
-    answers = runner.map(f"check-{plan.descriptor.name}", partial(survey, matrix), batches)
-    found = dict(zip(begun, [answer for batch in answers for answer in batch], strict=True))
-    for index, tile in enumerate(tiles):
-        held, missing, needs_writing, _ = found.get(index, Survey(0, wanted[index], True))
-        plan.reused += wanted[index] - missing
-        if needs_writing:
-            plan.tiles.append(tile)
+    patches = matrix.patches(rectangles, most_patches(runner.threads))
+    begun = matrix.begun(patches)
+    surveys = survey(f"check-{plan.descriptor.name}", matrix, begun, runner)
+    found = {patch.place: answer for patch, answer in zip(begun, surveys, strict=True)}
+    for patch in patches:
+        wanted, answer = matrix.pairs_in(patch), found.get(patch.place)
+        held, missing = (int(answer.held.clip(0).sum()), answer.missing) if answer else (0, wanted)
+        plan.reused += wanted - missing
+        if answer is None or answer.needs_writing:
+            plan.patches.append(patch)
             plan.pairs.append(missing)
-            plan.totals[tile.row, tile.column] = held + missing
+            plan.totals[patch.place] = held + missing
     return plan
 
 

@@ -22,8 +22,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Past this, the scheduler spends longer on the graph than a user should wait for work to start.
-MOST_TASKS = 20_000
+# A stage of more tasks is submitted in parts, or the scheduler would be slow to start on it.
+_MOST_IN_FLIGHT, _IN_FLIGHT_PER_THREAD = 4096, 8
+# A task costs the scheduler some milliseconds, so it keeps this many threads busy with short ones.
+_THREADS_FED = 200
 
 
 class Runner:
@@ -127,8 +129,12 @@ class Runner:
         return cluster.workers_see(self.client, [str(path) for path in sample])
 
     def batches(self, items: Sequence[T], size: int) -> list[Any]:
-        """Cut `items` into runs of about `size`: shorter to use every thread, longer if many."""
-        size = max(min(size, len(items) // (2 * self.threads)), -(-len(items) // MOST_TASKS), 1)
+        """Cut `items` into runs of about `size`, which should be about a second's work.
+
+        They are shorter if that uses every thread, and longer on a very large cluster.
+        """
+        threads = self.threads
+        size = max(min(max(size, 1) * -(-threads // _THREADS_FED), len(items) // (2 * threads)), 1)
         return [items[start : start + size] for start in range(0, len(items), size)]
 
     def map(
@@ -173,16 +179,23 @@ class Runner:
         progress = Stage(self.monitor, stage, sum(sizes), unit)
         ended: queue.SimpleQueue[int] = queue.SimpleQueue()
         with progress, closing(self._pool(stage, function, on_driver)) as pool:
-            futures = dict(enumerate(pool.submit(items)))
-            if not isinstance(pool, ThreadPool):
-                self._shown += futures.values()
-            for index, future in futures.items():
-                future.add_done_callback(partial(_report, ended, index))
-            while futures:
-                index = self._next(ended, pool, progress)
-                result = pool.result(futures.pop(index))
-                progress.advance(sizes[index])
-                yield index, result
+            most = max(_MOST_IN_FLIGHT, _IN_FLIGHT_PER_THREAD * pool.threads)
+            futures: dict[int, Any] = {}
+            submitted = 0
+            while futures or submitted < len(items):
+                if submitted < len(items) and len(futures) <= most // 2:
+                    for future in pool.submit(items[submitted : submitted + most - len(futures)]):
+                        futures[submitted] = future
+                        future.add_done_callback(partial(_report, ended, submitted))
+                        submitted += 1
+                    if len(items) <= most and not isinstance(pool, ThreadPool):
+                        self._shown += futures.values()
+                ready = [self._next(ended, pool, progress)]
+                ready += [ended.get() for _ in range(min(ended.qsize(), pool.threads - 1))]
+                results = pool.results([futures.pop(index) for index in ready])
+                for index, result in zip(ready, results, strict=True):
+                    progress.advance(sizes[index])
+                    yield index, result
 
     def stream(
         self,

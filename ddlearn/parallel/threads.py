@@ -35,6 +35,10 @@ class ThreadPool:
         """Return the result of a task that has ended."""
         return future.result()
 
+    def results(self, futures: Sequence[Future[Any]]) -> Iterator[Any]:
+        """Yield the results of tasks that have ended."""
+        return map(self.result, futures)
+
     def close(self) -> None:
         """Drop the tasks that have not started, and wait for the others."""
         with self._exits:

@@ -3,38 +3,95 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ddlearn.descriptors.blocks import Block, compare
 from ddlearn.errors import InputError
-from ddlearn.store import Descriptions, Matrix, Rectangle, Tile
+from ddlearn.parallel.runner import Runner
+from ddlearn.store import Descriptions, Matrix, Patch, Rectangle, Tile
 from ddlearn.store.chunks import by_chunk
 
 # A symmetric block on the diagonal is halved down to this side, to leave out its lower triangle.
 _SMALLEST_SQUARE = 32
+_TILES_IN_SURVEY = 128
+# The driver holds this many patches in a second or two, and each worker should get a good few.
+_MOST_PATCHES, _PATCHES_PER_THREAD = 20_000, 32
+
+
+def most_patches(threads: int) -> int:
+    """Return how many patches a matrix's work is best cut into."""
+    return max(_MOST_PATCHES, _PATCHES_PER_THREAD * threads)
 
 
 class Survey(NamedTuple):
-    """What a tile holds and lacks. It `is_sound` if it agrees with its mirror image."""
+    """What a patch holds and lacks.
 
-    held: int
+    Attributes
+    ----------
+    held : ndarray, shape (span, span)
+        The pairs that each tile holds, wanted or not; -1 for a tile of which none is wanted.
+    missing : int
+        The wanted pairs that it lacks.
+    unsound : int
+        The tiles that disagree with their mirror images.
+    needs_writing : bool
+    """
+
+    held: np.ndarray
     missing: int
+    unsound: int
     needs_writing: bool
-    is_sound: bool = True
 
 
-def survey(matrix: Matrix, tiles: Sequence[Tile]) -> list[Survey]:
-    """Read and count each tile."""
+def survey(stage: str, matrix: Matrix, patches: Sequence[Patch], runner: Runner) -> list[Survey]:
+    """Read and count each patch, where `runner` works."""
+    size = _TILES_IN_SURVEY // patches[0].span ** 2 if patches else 1
+    answers = runner.map(stage, partial(_survey, matrix), runner.batches(patches, size))
+    return [answer for batch in answers for answer in batch]
+
+
+def _survey(matrix: Matrix, patches: Sequence[Patch]) -> list[Survey]:
     found = []
-    for tile in tiles:
-        values, is_sound = matrix.load(tile)
-        blank = np.isnan(values)
-        missing = matrix.wanted(tile) & blank
-        counts = matrix.count(tile, ~blank), matrix.count(tile, missing)
-        found.append(Survey(*counts, bool(missing.any()) or not is_sound, is_sound))
+    for patch in patches:
+        held = np.full((patch.span, patch.span), -1, np.int32)
+        n_missing, unsound, has_gaps = 0, 0, False
+        for tile in matrix.tiles(patch):
+            values, is_sound = matrix.load(tile)
+            blank = np.isnan(values)
+            missing = matrix.wanted(tile) & blank
+            held[tile.row % patch.span, tile.column % patch.span] = matrix.count(tile, ~blank)
+            n_missing += matrix.count(tile, missing)
+            unsound += not is_sound
+            has_gaps |= bool(missing.any())
+        found.append(Survey(held, n_missing, unsound, has_gaps or unsound > 0))
     return found
+
+
+def shortfall(matrix: Matrix, patches: Sequence[Patch], found: Sequence[Survey]) -> tuple[int, int]:
+    """Return how many of the pairs that runs asked for are lacking, and how many they asked for.
+
+    Runs that planned in patches of different spans overlap, so the one that lacks most is given.
+    """
+    if not patches:
+        return 0, 0
+    span = patches[0].span
+    held = np.full(span * (np.max([(p.row, p.column) for p in patches], axis=0) + 1), -1, np.int32)
+    for patch, answer in zip(patches, found, strict=True):
+        _square(held, *patch.place)[:] = answer.held
+    totals: dict[int, tuple[int, int]] = {}
+    for place, count in matrix.asked().items():
+        tiles = _square(held, *place)
+        lacking = max(count - int(tiles.sum(where=tiles > 0)), 0) if (tiles >= 0).any() else 0
+        so_far = totals.get(place[0], (0, 0))
+        totals[place[0]] = (so_far[0] + lacking, so_far[1] + count)
+    return max(totals.values(), default=(0, 0))
+
+
+def _square(tiles: np.ndarray, span: int, row: int, column: int) -> np.ndarray:
+    return tiles[row * span : (row + 1) * span, column * span : (column + 1) * span]
 
 
 @dataclass(frozen=True)
@@ -46,13 +103,15 @@ class TileFiller:
     references: Descriptions
     matrix: Matrix
 
-    def __call__(self, tiles: Sequence[Tile]) -> float:
-        """Fill `tiles`, and return the seconds spent inside the descriptor's distance."""
-        return sum(self._fill(tile) for tile in tiles)
+    def __call__(self, patches: Sequence[Patch]) -> float:
+        """Fill `patches`, and return the seconds spent inside the descriptor's distance."""
+        return sum(self._fill(tile) for patch in patches for tile in self.matrix.tiles(patch))
 
     def _fill(self, tile: Tile) -> float:
-        values, _ = self.matrix.load(tile)
+        values, is_sound = self.matrix.load(tile)
         missing = self.matrix.wanted(tile) & np.isnan(values)
+        if is_sound and not missing.any():
+            return 0.0
         on_diagonal = tile.row == tile.column and self.matrix.reference is None
         folded = on_diagonal and self.matrix.mirrored
         rows, columns = np.flatnonzero(missing.any(axis=1)), np.flatnonzero(missing.any(axis=0))

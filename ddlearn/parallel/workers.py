@@ -4,8 +4,9 @@ import concurrent.futures
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import dask
@@ -51,14 +52,8 @@ class Tasks:
 
     def result(self, future: Any) -> Any:
         """Return a task's result, or raise what went wrong in words that name the cure."""
-        # Even an ended task can block, if its worker is lost before the result is fetched.
-        fetching = self._fetcher.submit(future.result)
-        while not concurrent.futures.wait([fetching], timeout=0.5).done:
-            self._monitor.check()
-            self.watch()
+        fetching = self._fetch(future.result)
         self._pending.pop(future.key, None)
-        self._result_at = time.monotonic()
-        self._pauses.reset()
         try:
             result = fetching.result()
         except KilledWorker:
@@ -72,9 +67,27 @@ class Tasks:
                 f"The cluster dropped {self._stage}: its scheduler was lost or restarted. Connect "
                 "again and run the same command: finished work is kept."
             ) from None
-        if isinstance(result, DdlearnError):
-            raise result
-        return result
+        return _unless_error(result)
+
+    def results(self, futures: Sequence[Any]) -> Iterator[Any]:
+        """Yield the results of tasks that have ended. One request fetches them all."""
+        fetching = self._fetch(partial(self._client.gather, list(futures)))
+        if fetching.exception() is not None:  # find which task it was, after those before it
+            yield from map(self.result, futures)
+            return
+        for future, result in zip(futures, fetching.result(), strict=True):
+            self._pending.pop(future.key, None)
+            yield _unless_error(result)
+
+    def _fetch(self, call: Callable[[], Any]) -> "concurrent.futures.Future[Any]":
+        # Even an ended task can block, if its worker is lost before the result is fetched.
+        fetching = self._fetcher.submit(call)
+        while not concurrent.futures.wait([fetching], timeout=0.5).done:
+            self._monitor.check()
+            self.watch()
+        self._result_at = time.monotonic()
+        self._pauses.reset()
+        return fetching
 
     def close(self) -> None:
         """Cancel the tasks whose results were not taken."""
@@ -111,6 +124,12 @@ class WorkerPool(Tasks):
             with suppress(OSError):
                 self._client.run(forget, self._anchor.key, on_error="ignore")
         self._anchor = None
+
+
+def _unless_error(result: Any) -> Any:
+    if isinstance(result, DdlearnError):
+        raise result
+    return result
 
 
 def start_tasks(

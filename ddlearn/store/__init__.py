@@ -7,6 +7,7 @@ from ddlearn.store.frames import Frames
 from ddlearn.store.lease import Lease
 from ddlearn.store.location import Location
 from ddlearn.store.matrix import Matrix, Rectangle, Tile
+from ddlearn.store.patches import Patch
 from ddlearn.store.root import Store
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Location",
     "LostChunkError",
     "Matrix",
+    "Patch",
     "Rectangle",
     "Store",
     "Tile",

@@ -1,9 +1,9 @@
 """A stored matrix of distances."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,13 @@ from ddlearn.store.chunks import (
     write_group,
 )
 from ddlearn.store.location import Location
+from ddlearn.store.patches import Patch, area, from_bits, to_bits
 
+T = TypeVar("T")
 # The slots of some queries, and of some references.
 Rectangle = tuple[np.ndarray, np.ndarray]
+# A patch's span, row and column.
+Place = tuple[int, int, int]
 
 
 @dataclass(slots=True)
@@ -62,45 +66,70 @@ class Matrix:
             ChunkedArray(location, path, (0, 0), (tile, tile), "float32", axes), mirrored, None
         )
 
-    def expecting(self, shape: tuple[int, int], pairs: Mapping[tuple[int, int], int]) -> Self:
-        """Make room for `shape`, and put on record how many pairs these tiles are to hold."""
+    def expecting(self, shape: tuple[int, int], pairs: Mapping[Place, int]) -> Self:
+        """Make room for `shape`, and put on record how many pairs these patches are to hold."""
         asked = self.asked()
-        asked |= {tile: max(count, asked.get(tile, 0)) for tile, count in pairs.items()}
+        asked |= {place: max(count, asked.get(place, 0)) for place, count in pairs.items()}
         array = replace(self.array, shape=tuple(map(max, shape, self.array.shape)))
         array.save()
-        about = {"mirrored": self.mirrored, "reference": self.reference}
-        rows = [[*tile, count] for tile, count in asked.items()]
-        write_group(array.location, array.path.rpartition("/")[0], about | {"asked": rows})
+        about = {
+            "mirrored": self.mirrored,
+            "reference": self.reference,
+            "asked": [[*place[1:], count] for place, count in asked.items() if place[0] == 1],
+            "asked_patches": [[*place, count] for place, count in asked.items() if place[0] > 1],
+        }
+        write_group(array.location, array.path.rpartition("/")[0], about)
         return replace(self, array=array)
 
-    def asked(self) -> dict[tuple[int, int], int]:
-        """Return how many pairs runs have set out to put in each tile."""
+    def asked(self) -> dict[Place, int]:
+        """Return how many pairs runs have set out to put in each patch."""
         about = read_attributes(self.array.location, self.array.path.rpartition("/")[0])
-        return {(row, column): count for row, column, count in about.get("asked", ())}
+        rows = [*([1, *row] for row in about.get("asked", ())), *about.get("asked_patches", ())]
+        return {(span, row, column): count for span, row, column, count in rows}
 
     @property
     def size(self) -> int:
         """The side of a tile."""
         return self.array.chunks[0]
 
-    def tiles(self, rectangles: Sequence[Rectangle]) -> list[Tile]:
-        """Cut rectangles of slots along the tiles. A mirrored matrix uses its upper triangle."""
-        tiles: dict[tuple[int, int], Tile] = {}
-        for rows, columns in rectangles:
-            down, across = self._offsets(rows), self._offsets(columns)
-            folds_onto_itself = self.mirrored and np.array_equal(rows, columns)
-            for i, top in down.items():
-                for j, side in across.items():
-                    if not self.mirrored or i <= j:
-                        tiles.setdefault((i, j), Tile(i, j)).rectangles.append((top, side))
-                    elif not folds_onto_itself:
-                        tiles.setdefault((j, i), Tile(j, i)).rectangles.append((side, top))
-        return [tiles[index] for index in sorted(tiles)]
+    def patches(self, rectangles: Sequence[Rectangle], most: int) -> list[Patch]:
+        """Cut rectangles of slots into the smallest patches of which there are about `most`."""
+        rectangles = [(rows, columns) for rows, columns in rectangles if len(rows) and len(columns)]
+        span = 1
+        while _squares_reached(rectangles, span * self.size) > most * (1 + self.mirrored):
+            span *= 2
+        pieces = self._cut(rectangles, span * self.size, to_bits)
+        return [Patch(span, *index, found) for index, found in pieces]
 
-    def chunks_of(self, tile: Tile) -> set[tuple[int, int]]:
-        """Return the index of a tile's chunk, and of its mirror image if it has one."""
-        mirror = {(tile.column, tile.row)} if self.mirrored else set()
-        return {(tile.row, tile.column), *mirror}
+    def tiles(self, patch: Patch) -> list[Tile]:
+        """Return those tiles of a patch that hold a wanted pair."""
+        top, left = (index * patch.span * self.size for index in (patch.row, patch.column))
+        slots = [(top + from_bits(rows), left + from_bits(cols)) for rows, cols in patch.rectangles]
+        return [Tile(*index, found) for index, found in self._cut(slots, self.size, np.asarray)]
+
+    def pairs_in(self, patch: Patch) -> int:
+        """Count a patch's wanted pairs, as `count` would over its tiles."""
+        rectangles = patch.rectangles
+        if patch.row != patch.column or self.reference is not None:
+            return area(rectangles)
+        diagonal = 0
+        for rows, columns in rectangles:
+            diagonal |= rows & columns
+        mirrors = [(columns, rows) for rows, columns in rectangles if self.mirrored]
+        return (area([*rectangles, *mirrors]) - diagonal.bit_count()) // (1 + self.mirrored)
+
+    def begun(self, patches: Sequence[Patch]) -> list[Patch]:
+        """Return those patches of which something may be stored."""
+        location, chunks = self.array.location, f"{self.array.path}/c"
+        if any(patch.span > 1 for patch in patches):  # there may be too many keys to list
+            return list(patches) if location.children(chunks) else []
+        written = location.keys(chunks)
+        return [
+            patch
+            for patch in patches
+            if self.array.key((patch.row, patch.column)) in written
+            or (self.mirrored and self.array.key((patch.column, patch.row)) in written)
+        ]
 
     def wanted(self, tile: Tile) -> np.ndarray:
         """Return the mask of a tile's wanted pairs, shape (size, size)."""
@@ -153,12 +182,34 @@ class Matrix:
                 result[np.ix_(top, side)] = piece
         return results
 
-    def _offsets(self, slots: np.ndarray) -> dict[int, np.ndarray]:
-        offsets = (slots % self.size).astype(np.uint16)
-        return {chunk: offsets[at] for chunk, at in by_chunk(slots, self.size).items()}
+    def _cut(
+        self, rectangles: Sequence[Rectangle], side: int, encode: Callable[[np.ndarray], T]
+    ) -> list[tuple[tuple[int, int], list[tuple[T, T]]]]:
+        """Sort rectangles into squares, as offsets. A mirrored matrix uses its upper triangle."""
+        squares = defaultdict(list)
+        for rows, columns in rectangles:
+            down, across = (
+                {index: encode(slots[at] % side) for index, at in by_chunk(slots, side).items()}
+                for slots in (rows, columns)
+            )
+            folds_onto_itself = self.mirrored and np.array_equal(rows, columns)
+            for i, top in down.items():
+                for j, left in across.items():
+                    if not self.mirrored or i <= j:
+                        squares[i, j].append((top, left))
+                    elif not folds_onto_itself:
+                        squares[j, i].append((left, top))
+        return sorted(squares.items(), key=lambda square: square[0])
 
     def _read_or_blank(self, row: int, column: int) -> np.ndarray:
         try:
             return self.array.read((row, column))
         except LostChunkError:
             return np.full(self.array.chunks, np.nan, np.float32)
+
+
+def _squares_reached(rectangles: Sequence[Rectangle], side: int) -> int:
+    """Return a bound on how many squares of this side the rectangles reach."""
+    reached = [[set(np.unique(slots // side).tolist()) for slots in pair] for pair in rectangles]
+    rows, columns = (set().union(*(pair[axis] for pair in reached)) for axis in (0, 1))
+    return min(sum(len(down) * len(across) for down, across in reached), len(rows) * len(columns))

@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import ddlearn
 from ddlearn import InputError
 from ddlearn.parallel import Runner, shipping
+from ddlearn.parallel.threads import ThreadPool
+from ddlearn.parallel.workers import WorkerPool
 from tests.toys import ROOT, wait_until
 
 
@@ -54,6 +56,41 @@ def test_a_stream_lets_go_of_what_it_has_yielded(runner):
     if runner.client:
         wait_until(lambda: len(runner.client.who_has()) <= 2, 10)
     results.close()
+
+
+def test_a_long_stage_is_submitted_in_parts(runner, monkeypatch):
+    monkeypatch.setattr("ddlearn.parallel.runner._MOST_IN_FLIGHT", 6)
+    monkeypatch.setattr("ddlearn.parallel.runner._IN_FLIGHT_PER_THREAD", 0)
+    taken, pool = {}, WorkerPool if runner.client else ThreadPool
+    in_flight, submit = [0], pool.submit
+
+    def counted(self, items):
+        counted.total += len(items)
+        in_flight.append(counted.total - len(taken))
+        return submit(self, items)
+
+    counted.total = 0
+    monkeypatch.setattr(pool, "submit", counted)
+    for index, result in runner.as_completed("square", lambda n: n * n, range(40)):
+        taken[index] = result
+    assert taken == {n: n * n for n in range(40)}
+    assert max(in_flight) == 6
+
+
+@pytest.mark.parametrize("kind", [InputError, KeyError])
+def test_the_error_of_one_task_among_many_is_raised_as_it_is(runner, kind):
+    def refuse_three(n):
+        if n == 3:
+            raise kind("three")
+
+    with pytest.raises(kind, match="three"):
+        list(runner.map("refuse", refuse_three, range(9)))
+
+
+@pytest.mark.parametrize(("threads", "size"), [(2, 4), (200, 4), (1000, 20), (50_000, 10)])
+def test_tasks_grow_with_the_cluster_and_their_number_has_no_cap(monkeypatch, threads, size):
+    monkeypatch.setattr(Runner, "threads", threads)
+    assert {len(batch) for batch in Runner().batches(range(1_000_000), 4)} == {size}
 
 
 class Large:
