@@ -5,6 +5,8 @@ import json
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ddlearn.errors import InputError
 from ddlearn.sources import Preparation, list_source
@@ -325,6 +327,26 @@ TRACK = [{"sequence": [{"frame": 1, "x": 5}], "labels": ["hen"]}]
 def test_exports_that_cannot_be_read_name_the_cause(read, rows, message):
     with pytest.raises(InputError, match=message):
         read(rows)
+
+
+LAYOUTS = [*BORIS.values(), *ELAN.values(), label_studio(label=FRAMES), via("Activity")]
+DAMAGE = ["", "NA", "-1", "inf", "1e999", "x", "a.eaf", "player #1:", "[{}]", "[[]]", "{}", "STOP"]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(rows=st.sampled_from(LAYOUTS), random=st.randoms(use_true_random=False))
+def test_a_damaged_export_gives_rows_or_a_message(root, tmp_path_factory, rows, random):
+    rows = [list(row) for row in rows if row and random.random() < 0.95]
+    for row in random.choices(rows, k=2) if rows else ():
+        at = random.randrange(len(row) or 1)
+        row[at : at + random.choice([1, 1, 1, 20])] = random.choices(DAMAGE, k=random.randrange(3))
+    path = save(tmp_path_factory.getbasetemp() / "damaged.csv", rows)
+    try:
+        events, _ = read_events(path, recordings(root), Columns())
+    except InputError as error:
+        assert str(error).startswith(f"{path}: ")
+    else:
+        assert all(0 <= (row.start or 0) < (row.end or 1e9) for row in events)
 
 
 def frame_numbers(entry):

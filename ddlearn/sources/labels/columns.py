@@ -185,7 +185,8 @@ def _candidates(
     if rarer and "label" not in named:
         found["label"] = found["label"] or matching(_RARER["label"])
     if rarer and "file" not in named and not found["file"]:
-        files = [at for at in _file_columns(body) if at not in found["group"] + found["label"]]
+        taken = found["group"] + found["label"]
+        files = [at for at in _file_columns(body) if at < len(header) and at not in taken]
         found["file"] = matching(_RARER["file"], files or headings) or files
     return found
 

@@ -123,10 +123,8 @@ def labels_for(
         videos = {names[-1]: path for names, path in zip(lineages.values(), paths, strict=False)}
         known |= {id_: file_reader(Path(path)) for id_, path in videos.items() if path}
     # Numbers are the ids of arrays, but a column of them may only count the rows.
-    own_ids = read.others.get("id", [""])
-    if options.get("file_column") is None and all(
-        i in lineages and not i.isdecimal() for i in own_ids
-    ):
+    has_ids = all(id_ in lineages and not id_.isdecimal() for id_ in read.others.get("id", [""]))
+    if has_ids and options.get("file_column") is None:
         read = replace(read, files=read.others["id"])
     read, found_ids = on_own_clocks(read, index := FileIndex(known))
     _check_times(read)
@@ -195,11 +193,7 @@ def _match(table: Table, ids: np.ndarray, index: FileIndex) -> tuple[Matches, li
 
 def _add(rows: dict[str, Row], id_: str, row: Row, table: Table) -> None:
     earlier = rows.setdefault(id_, row)
-    if earlier is not row and (earlier.label, earlier.group, earlier.split) != (
-        row.label,
-        row.group,
-        row.split,
-    ):
+    if (earlier.label, earlier.group, earlier.split) != (row.label, row.group, row.split):
         cause = f"lines {earlier.line} and {row.line} disagree about"
         if earlier.line == row.line:
             cause = f"line {row.line} gives two labels to"
@@ -227,10 +221,7 @@ def _order(row: Row) -> tuple[float, float]:
 
 
 def _nothing_matches(table: Table, ids: Iterable[str]) -> str:
-    rows = some(
-        segment_id(row.file, row.segment)
-        for row in table.take(np.arange(len(table.lines))[:3]).rows()
-    )
+    rows = some(segment_id(row.file, row.segment) for row in table.take(slice(3)).rows())
     return (
         f"{table.path}: no row names an item of the source. Its first rows name {rows}, and items "
         f"are {some(ids, limit=3)}; make them agree, or name another column with --file-column"

@@ -61,8 +61,8 @@ class Table:
     has_decimal_commas: bool = False
     if_header: str | None = None
 
-    def take(self, rows: np.ndarray) -> Table:
-        """Return some of the rows, by mask or position."""
+    def take(self, rows: np.ndarray | slice) -> Table:
+        """Return some of the rows, by mask, position or slice."""
         columns: dict[str, Any] = {name: cells[rows] for name, cells in self._columns().items()}
         return replace(self, **columns, others={k: v[rows] for k, v in self.others.items()})
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import Layout, layout_below, plain, with_places
@@ -59,7 +59,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
             marks.append(Mark(row, file))
             continue
         # BORIS adds an observation's offset to the player's time.
-        offset = export_seconds(offsets[row] or stated_offset or "0", lines[row])
+        offset = export_seconds(offsets[row] or stated_offset or "0", lines[row], may_lack=True)
         if offset and not math.isnan(offset):
             start, end, is_shifted = start - offset, end - offset, True
         is_plain = len(playlist.files) == 1 and math.isnan(playlist.total)
@@ -80,7 +80,8 @@ def _above(sheet: Sheet, header: Line) -> list[Line]:
 
 def _times(layout: Layout, heading: str) -> list[float]:
     cells = layout.column(layout.place(heading))
-    return list(map(export_seconds, cells.tolist(), layout.body.lines.tolist()))
+    read = partial(export_seconds, may_lack=True)
+    return list(map(read, cells.tolist(), layout.body.lines.tolist()))
 
 
 def _spans(layout: Layout) -> Iterator[tuple[int, float, float]]:

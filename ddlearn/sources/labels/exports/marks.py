@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple
 
 from ddlearn.errors import InputError
+from ddlearn.sources.entry import naming
 from ddlearn.sources.labels.columns import Layout
 from ddlearn.sources.labels.seconds import seconds
 
@@ -37,15 +38,16 @@ class Export(NamedTuple):
     unit: str = "seconds"
 
 
-def export_seconds(cell: str, line: int) -> float:
-    """Read a time that a program wrote, which has no marks between thousands."""
+def export_seconds(cell: str, line: int, *, may_lack: bool = False) -> float:
+    """Read a time that a program wrote, with no marks between thousands. NaN stands for none."""
     try:
-        return float(cell.replace(",", "."))
+        time = float(cell.replace(",", "."))
     except ValueError:
-        try:
-            return seconds(cell, "", {"."})
-        except InputError as error:
-            raise InputError(f"line {line}: {error}") from error
+        with naming(f"line {line}"):
+            time = seconds(cell, "", {"."})
+    if math.isinf(time) or (math.isnan(time) and not may_lack):
+        raise InputError(f"line {line}: {cell!r} is not a time; export the table again")
+    return time
 
 
 def parsed_json(text: str, line: int) -> Any:
