@@ -52,6 +52,21 @@ def _expanded(item: Any, index: int, of_images: bool, notes: list[str]) -> Itera
     elif not isinstance(item, str | os.PathLike):
         yield open_entry(item, name=f"array {index}")
     elif looks_like_store(item):
-        yield Clips.of(Store.open(Location(item)))
+        yield from _in_store(Store.open(Location(item)))
     else:
         yield from footage_at(item, of_images=of_images, skip=looks_like_store, notes=notes)
+
+
+def _in_store(store: Store) -> Iterator[Input]:
+    """An index of recordings keeps no frames, so it stands for the files that it lists."""
+    from ddlearn.recordings.catalog import read_catalog
+
+    recordings = read_catalog(store)
+    if not recordings:
+        yield Clips.of(store)
+    for recording in recordings:
+        try:
+            yield open_entry(recording.path, name=recording.id)
+        except InputError as error:
+            cause = f"a model of clips needs the footage, which {store} does not keep: {error}"
+            yield Unreadable(recording.id, f"{recording.id}: {cause}")

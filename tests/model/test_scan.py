@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import sys
 
@@ -110,6 +111,15 @@ def test_a_store_is_scanned_as_its_files_are(whole, footage, tmp_path):
     assert stored.drop(columns="file").equals(direct.drop(columns="file"))
     store = ddlearn.ingest(files, tmp_path / "small.zarr", working_side=16)
     assert lights(whole.events(store, zones="32,16,16,16")) == lights(direct)
+
+
+def test_an_index_of_recordings_stands_for_its_files(whole, footage, tmp_path):
+    shutil.copytree(footage, tmp_path / "videos")
+    ddlearn.index(tmp_path / "videos", tmp_path / "index.zarr")
+    (tmp_path / "videos" / "b.mp4").unlink()
+    found = whole.events(tmp_path / "index.zarr", zones="32,16,16,16", skip_bad=True)
+    assert (set(found["file"]), lights(found)) == ({"a.mp4"}, [[1.6, 3.2, 32, 16, 16, 16]])
+    assert "needs the footage" in found.attrs["skipped"]["b.mp4"]
 
 
 def test_the_command_writes_events_scores_videos_and_a_plot(whole, home, footage, tmp_path, capsys):
