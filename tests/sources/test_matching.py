@@ -60,7 +60,7 @@ def test_a_table_that_we_wrote(tmp_path, suffix):
     rows = [{"id": id_, "path": "/x/a.mp4", "label": label} for id_, label in labels.items()]
     write_table(rows, tmp_path / f"next{suffix}")
     found, notes = labels_for(IDS, tmp_path / f"next{suffix}")
-    assert {id_: row.label for id_, row in found.items()} == {i: v for i, v in labels.items() if v}
+    assert {id_: row.label for id_, row in found.items()} == {i: v or "" for i, v in labels.items()}
     assert notes == []
 
 
