@@ -20,7 +20,9 @@ from threadpoolctl import threadpool_limits
 
 import ddlearn
 from ddlearn.compute.description import for_sizes
+from ddlearn.descriptors import Dino
 from ddlearn.descriptors.blocks import describe_clips
+from ddlearn.descriptors.traits import traits_of
 from ddlearn.evaluation.splits import make_splits
 from ddlearn.methods.pegasos_settings import PRESETS
 
@@ -113,10 +115,13 @@ def preset_cells(preset, protocol, seeds):
 def peer_cells(protocol, seeds, folder):
     from benchmarks import peer
 
+    def describe(clip):  # from the very pictures that `pretrained` shows to the same network
+        return peer.features_of_frames(clip.seen_by(traits_of(Dino(stills=True))))
+
     def features(name, clips):
         path = folder / f"peer-{name}.npy"
         if not path.exists():
-            np.save(path, [peer.features_of_frames(clips.read(i)) for i in range(len(clips))])
+            np.save(path, [describe(clips.footage(i)) for i in range(len(clips))])
         return np.load(path)
 
     stores = {protocol.name: protocol.clips}
@@ -125,7 +130,7 @@ def peer_cells(protocol, seeds, folder):
     rows = np.vstack([features(name, clips) for name, clips in stores.items()])
     labels = np.concatenate([clips.labels for clips in stores.values()])
     accuracy = np.mean([peer.accuracy(rows, labels, protocol.trials(seed)) for seed in seeds])
-    seconds = seconds_per_clip(lambda clip: peer.features_of_frames(clip.frames), protocol.clips)
+    seconds = seconds_per_clip(describe, protocol.clips)
     return {"peer": f"**{100 * accuracy:.1f}**", "peer, seconds a clip": f"{seconds:.3f}"}
 
 

@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler, normalize
 from transformers import AutoModel
 
 MODEL, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-FRAMES = 3
-SIDE = 112  # the benchmarks' stores hold no more than this
+FRAMES = 4
+SIDE = 224  # as the network is usually given
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
 
@@ -26,7 +26,8 @@ def network():
 
 
 def spread(frames):
-    return [frames[(2 * n + 1) * len(frames) // (2 * FRAMES)] for n in range(FRAMES)]
+    positions = {(2 * n + 1) * len(frames) // (2 * FRAMES) for n in range(FRAMES)}
+    return [frames[position] for position in sorted(positions)]
 
 
 def features_of_frames(frames, side=SIDE):

@@ -15,6 +15,7 @@ from ddlearn.limits import check_class_count
 from ddlearn.methods.protocol import Sides
 from ddlearn.model.preprocessing import typical_rate
 from ddlearn.parallel import Runner
+from ddlearn.sources.preparation import as_flags
 
 _SEARCHED_FOR_COPIES = 2000
 
@@ -67,8 +68,10 @@ def across(train: Clips, test: Clips, group_by: Any) -> Plan:
             f"The test items ({name_some(list(test.classes))}) share no label with the training "
             f"items ({name_some(list(train.classes))}). Relabel one of them."
         )
-    if train.catalog.preparation != test.catalog.preparation:
+    if as_flags(train.catalog.preparation) != as_flags(test.catalog.preparation):
         more.append("The training and test frames were prepared with different settings.")
+    if train.catalog.preparation.get("stills") != test.catalog.preparation.get("stills"):
+        more.append("The older store keeps no colour, which may mislead. Ingest it anew.")
     if (typical_rate(train) == 0) != (typical_rate(test) == 0):
         more.append("Only one of the stores has frame times, so motion may look faster in one.")
     known = {item.digest for item in train.items}

@@ -15,7 +15,8 @@ Stills = tuple[bytes, ...]
 SIDE = 224
 """A still's short side, at most."""
 
-_SECONDS_APART = 0.7
+SECONDS_APART = 0.7
+
 _FRAMES_APART = 16  # where frames have no times
 _SLACK = 1e-3  # seconds: containers round their times to this
 _QUALITY = 90
@@ -23,7 +24,7 @@ _QUALITY = 90
 
 def period_of(index: int, elapsed: float | None) -> int:
     """Number the period in which a frame lies. The first frame of each becomes a still."""
-    return index // _FRAMES_APART if elapsed is None else int((elapsed + _SLACK) / _SECONDS_APART)
+    return index // _FRAMES_APART if elapsed is None else int((elapsed + _SLACK) / SECONDS_APART)
 
 
 def positions(length: int, times: np.ndarray | None) -> np.ndarray:

@@ -34,6 +34,7 @@ class Traits:
 
 def traits_of(descriptor: Any) -> Traits:
     """Read the optional members of any object that describes clips."""
+    view = _view_of(descriptor)
     return Traits(
         is_built_in=is_built_in(descriptor),
         learns=hasattr(descriptor, "fit"),
@@ -45,8 +46,8 @@ def traits_of(descriptor: Any) -> Traits:
         symmetric=bool(getattr(descriptor, "symmetric", False)),
         per_frame=bool(getattr(descriptor, "per_frame", False)),
         any_size=_still_holds(descriptor, "any_size") and bool(descriptor.any_size),
-        wants_colour=bool(getattr(descriptor, "wants_colour", False)),
-        view=_view_of(descriptor),
+        wants_colour=bool(getattr(descriptor, "wants_colour", False)) or view == "stills",
+        view=view,
         wants_fps=getattr(descriptor, "wants_fps", None),
         cost=getattr(descriptor, "cost", _UNKNOWN_COST),
         tile_size=getattr(descriptor, "tile_size", None),

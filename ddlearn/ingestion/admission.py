@@ -49,7 +49,7 @@ def inherited_preparation(
     if not catalog.slots("decoded", "ready", "missing"):
         return None
     stored = Preparation.from_dict(catalog.preparation)
-    asked = replace(completed, levels=completed.levels or stored.levels)
+    asked = replace(completed, levels=completed.levels or stored.levels, stills=stored.stills)
     if not (asked.resizes or asked.crop):
         asked = replace(asked, working_side=stored.working_side)
     if asked != stored and not (append and given == Preparation()):

@@ -6,7 +6,6 @@ from dataclasses import astuple, replace
 from functools import partial
 
 from ddlearn.clips import Clips
-from ddlearn.descriptors.footage import Footage
 from ddlearn.errors import InputError
 from ddlearn.ingestion import admission, decoding
 from ddlearn.ingestion.decoding import Decoded, Place
@@ -43,7 +42,7 @@ def compile_listing(
     default = given if given.resizes else replace(given, scale=PAPER_SCALE)
     preparation = admission.inherited_preparation(catalog, given, default, append=append)
     if preparation is None:
-        preparation = listing.resolve(default)
+        preparation = replace(listing.resolve(default), stills=True)
         catalog.preparation, catalog.recipe = preparation.to_dict(), recipe.to_dict()
         catalog.frame_chunk = frame_chunk_for(recipe.clip_size)
     elif catalog.recipe is None or catalog.recipe["clip_size"] != list(recipe.clip_size):
@@ -139,4 +138,4 @@ def _cut(
     video, clips = work
     fps = preparation.rate_after(video.frame_rate())
     pieces = cut_windows(video, preparation, recipe, [window for _, window in clips])
-    return [clips[position][0].fill(target, Footage(frames), fps) for position, frames in pieces]
+    return [clips[position][0].fill(target, clip, fps) for position, clip in pieces]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ddlearn.clips import Clips
 from ddlearn.descriptors.footage import Footage
+from ddlearn.descriptors.stills import pack
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.ingestion.admission import conclude, warnings_about
@@ -35,20 +36,22 @@ class Place(NamedTuple):
     id: str
     digest: str | None
     is_touched: bool
+    still_bytes: int
 
     @classmethod
     def of(cls, catalog: Catalog, slot: int, listed: Item | None = None) -> "Place":
         """Return the place of the item in `slot`, whose file is now as `listed`."""
         item = catalog.items[slot]
         digest = item.digest if item.state == "ready" else None
-        return cls(slot, item.id, digest, listed is not None and listed.stamp != item.stamp)
+        is_touched = listed is not None and listed.stamp != item.stamp
+        return cls(slot, item.id, digest, is_touched, item.still_bytes)
 
     def fill(
         self, target: Frames, clip: Footage, fps: float | None, notes: Sequence[str] = ()
     ) -> Decoded:
         """Write the frames, and return what the catalog needs to know of them."""
-        digest = digest_of(clip.frames)
-        if self.digest not in (None, digest):
+        digest, still_bytes = digest_of(clip.frames), len(pack(clip.stills or ()))
+        if self.digest and (self.digest, self.still_bytes) != (digest, still_bytes):
             if self.is_touched:
                 return Decoded(self.slot, {}, is_edited=True)
             raise StoreError(
@@ -63,6 +66,7 @@ class Place(NamedTuple):
             "fps": fps,
             "has_times": clip.times is not None,
             "has_colour": clip.colour is not None,
+            "still_bytes": still_bytes,
             "notes": list(notes) or None,
         }
         return Decoded(self.slot, facts)

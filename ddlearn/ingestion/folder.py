@@ -117,7 +117,7 @@ def _is_plain(catalog: Catalog) -> bool:
 
 def _has_own_settings(catalog: Catalog) -> bool:
     """Tell whether flags cut or resized the frames, as no default does."""
-    usual = {"working_side", "levels", "colour", "channel", "rgb_grey"} | (
+    usual = {"working_side", "levels", "colour", "channel", "rgb_grey", "stills"} | (
         {"size"} if catalog.kind == "images" else set()
     )
     return any(value for name, value in catalog.preparation.items() if name not in usual)

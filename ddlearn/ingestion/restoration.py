@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any, ParamSpec, TypeVar
 
 from ddlearn.clips import Clips, LostFramesError
-from ddlearn.descriptors.footage import Footage
 from ddlearn.errors import DdlearnError, StoreError
 from ddlearn.ingestion.decoding import Place, lost_frames
 from ddlearn.parallel import Runner
@@ -54,10 +53,9 @@ def _restore_frames(clips: Clips, slot: int, runner: Runner) -> None:
         if item.window and catalog.recipe:
             start, top, left = item.window
             recipe, window = Recipe.from_dict(catalog.recipe), Candidate(start, top, left, 0)
-            clip = Footage(next(cut_windows(entry, preparation, recipe, [window]))[1])
+            clip = next(cut_windows(entry, preparation, recipe, [window]))[1]
         else:
-            read = entry.read(preparation)
-            clip = Footage(read.frames, read.times, read.colour)
+            clip = entry.read(preparation).footage
         Place.of(catalog, slot).fill(clips.store.frames(catalog), clip, item.fps)
     except DdlearnError:
         raise StoreError(

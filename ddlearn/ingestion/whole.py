@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.clips import Clips
-from ddlearn.descriptors.footage import Footage
 from ddlearn.errors import InputError
 from ddlearn.ingestion import admission, decoding
 from ddlearn.ingestion.admission import Terms
@@ -75,7 +74,7 @@ def ingest_listing(
 
 def _first_look(listing: Listing, given: Preparation, shrink: bool) -> tuple[Preparation, _Sample]:
     """Choose a new store's preparation, and try it."""
-    preparation = listing.resolve(given)
+    preparation = replace(listing.resolve(given), stills=True)
     if preparation.resizes or preparation.crop:
         return preparation, _sample(listing.entries, preparation)
     size = _common_size(listing)
@@ -159,6 +158,5 @@ def _decode(
         except InputError as error:
             results.append(Decoded(place.slot, {}, str(error)))
         else:
-            footage = Footage(clip.frames, clip.times, clip.colour)
-            results.append(place.fill(target, footage, clip.fps, clip.notes))
+            results.append(place.fill(target, clip.footage, clip.fps, clip.notes))
     return results

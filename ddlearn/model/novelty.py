@@ -37,7 +37,8 @@ class NoveltyCheck:
     ) -> Self:
         """Learn what is usual from a bounded sample of the training clips."""
         has_features = any(traits_of(descriptor).has_features for descriptor in own)
-        extra = [] if has_features else PRESETS["best"].resolve(None)
+        of_grey = [d for d in PRESETS["best"].resolve(None) if not traits_of(d).wants_colour]
+        extra = [] if has_features else of_grey
         watched = {i: d for i, d in enumerate([*own, *extra]) if traits_of(d).has_features}
         sample = clips[np.sort(np.random.default_rng(seed).permutation(len(clips))[:_SAMPLE])]
         features = ensure_features(sample, list(watched.values()), runner)

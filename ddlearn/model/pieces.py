@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from ddlearn.descriptors import stills
 from ddlearn.errors import InputError
 from ddlearn.events.merging import ScoredWindows
 from ddlearn.events.shots import LEAD_IN
@@ -195,6 +196,8 @@ def _open(piece: Piece, notes: list[str]) -> tuple[list[Frame], Iterator[Frame]]
     video, preparation = piece.video, piece.scan.places.preparation
     wanted = LEAD_IN if piece.scan.shortest_shot else 0
     margin = 2 * LEAD_IN / (piece.scan.rate or 1)
+    if preparation.stills:  # the first frames share a still that was taken before them
+        margin += stills.SECONDS_APART
     while True:
         from_top = piece.start - margin <= piece.origin
         if from_top:

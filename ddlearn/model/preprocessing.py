@@ -67,6 +67,8 @@ class Preprocessing:
             }
         )
         traits = [traits_of(descriptor) for descriptor in descriptors]
+        if all(t.view != "stills" for t in traits):
+            plain = replace(plain, preparation=replace(plain.preparation, stills=False))
         is_mixed = bool((clips.sizes != shape[1:]).any())
         whole_frames = is_mixed or bool(plain.preparation.working_side)
         any_size = is_mixed or all(t.any_size for t in traits)
@@ -109,7 +111,7 @@ class Preprocessing:
         if self.fps is None or (clip.times is not None) == bool(self.fps):
             return clip
         times = np.arange(len(clip.frames)) / self.fps if self.fps else None
-        return Footage(clip.frames, times, clip.colour)
+        return Footage(clip.frames, times, clip.colour, clip.stills)
 
     def _cut(self, entry: Entry, notes: list[str], whole: bool) -> Iterator[Footage]:
         if self.recipe is not None:
@@ -161,6 +163,8 @@ class Preprocessing:
         ours, theirs = self.preparation, Preparation.from_dict(clips.catalog.preparation)
         if self.any_size:
             ours, theirs = replace(ours, working_side=None), replace(theirs, working_side=None)
+        if not ours.stills:  # then the model makes no use of them
+            theirs = replace(theirs, stills=False)
         if ours == theirs and bool(self.recipe) == bool(clips.catalog.recipe):
             return None
         return (
@@ -180,7 +184,8 @@ class Preprocessing:
 
     def _cut_as_compiled(self, entry: Entry, recipe: Recipe) -> Iterator[Footage]:
         """Yield clips cut as `compile` did, the liveliest first."""
-        as_it_is = Preparation(channel=self.preparation.channel, levels=self.preparation.levels)
+        kept = {name: getattr(self.preparation, name) for name in ("channel", "levels", "stills")}
+        as_it_is = Preparation(**kept)
         if next(entry.stream(as_it_is)).shape == self.shape[1:]:  # it is a cut clip already
             yield from replace(self, recipe=None, preparation=as_it_is).clips_of(entry, [])
             return
@@ -191,7 +196,8 @@ class Preprocessing:
         pieces = dict(cut_windows(entry, self.preparation, recipe, chosen))
         rate = self.preparation.rate_after(entry.frame_rate())
         times = np.arange(self.shape[0]) / rate if rate else None
-        yield from (Footage(pieces[position], times) for position in range(len(chosen)))
+        for _, clip in sorted(pieces.items()):
+            yield Footage(clip.frames, times, stills=clip.stills)
 
 
 def typical_rate(clips: Clips) -> float | None:
@@ -220,11 +226,12 @@ def windows(
 
 def frames_of(clip: Footage) -> Iterator[Frame]:
     """Yield a clip's frames one at a time."""
-    parts = (itertools.repeat(None) if x is None else x for x in (clip.times, clip.colour))
-    return map(Frame, clip.frames, *parts)
+    parts = clip.times, clip.colour, clip.stills
+    return map(Frame, clip.frames, *(itertools.repeat(None) if x is None else x for x in parts))
 
 
 def _joined(frames: Sequence[Frame]) -> Footage:
-    grey, times, colour = (None if x[0] is None else np.array(x) for x in zip(*frames, strict=True))
+    *parts, stills = zip(*frames, strict=True)
+    grey, times, colour = (None if part[0] is None else np.array(part) for part in parts)
     assert grey is not None
-    return Footage(grey, times, colour)
+    return Footage(grey, times, colour, stills if stills[0] else None)

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import zlib
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,6 +13,8 @@ import cv2
 import numpy as np
 
 from ddlearn.checks import whole_number, whole_numbers
+from ddlearn.descriptors.footage import Footage
+from ddlearn.descriptors.stills import cropped
 from ddlearn.errors import InputError
 from ddlearn.limits import check_clip_size
 from ddlearn.sources.entry import Entry
@@ -166,14 +168,15 @@ def choose_windows(
 
 def cut_windows(
     entry: Entry, preparation: Preparation, recipe: Recipe, windows: Sequence[Candidate]
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each window's position in ``windows`` and its frames, as the video reaches its end."""
+) -> Iterator[tuple[int, Footage]]:
+    """Yield each window's position in ``windows`` and its clip, as the video reaches its end."""
     length, height, width = recipe.clip_size
     waiting = defaultdict(list)
     for position, window in enumerate(windows):
         waiting[window.start].append(position)
     filling: dict[int, np.ndarray] = {}
-    frames = enumerate(entry.stream(preparation))
+    stills: deque[bytes] = deque(maxlen=length)
+    frames = enumerate(entry.timed(preparation))
     while waiting or filling:
         time, frame = next(frames, (0, None))
         if frame is None:
@@ -181,14 +184,17 @@ def cut_windows(
                 f"{entry.path or entry.id}: is shorter than when it was scored; restore it, or "
                 "compile into a new store"
             )
+        if frame.still is not None:
+            stills.append(frame.still)
         for position in waiting.pop(time, []):
             filling[position] = np.empty(recipe.clip_size, np.uint8)
         for position in list(filling):
             window = windows[position]
-            patch = frame[window.top : window.top + height, window.left : window.left + width]
-            filling[position][time - window.start] = patch
+            box = np.s_[window.top : window.top + height, window.left : window.left + width]
+            filling[position][time - window.start] = frame.grey[box]
             if time - window.start == length - 1:
-                yield position, filling.pop(position)
+                own = cropped(tuple(stills), box, frame.grey.shape) or None
+                yield position, Footage(filling.pop(position), stills=own)
 
 
 def flow_energy(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ddlearn.descriptors.footage import Footage
+from ddlearn.descriptors.stills import Stills
 from ddlearn.errors import InputError
 from ddlearn.limits import check_clip_size
 from ddlearn.sources import timing
 from ddlearn.sources.levels import choose_levels
 from ddlearn.sources.preparation import Preparation
 from ddlearn.sources.reader import Picture, Reader, Reading, Size, digest
+from ddlearn.sources.stills import StillTaker
 
 Label = str | int
 
@@ -27,6 +30,7 @@ class Frame(NamedTuple):
     grey: np.ndarray
     time: float | None
     colour: np.ndarray | None
+    still: bytes | None = None
 
 
 class Clip(NamedTuple):
@@ -42,6 +46,8 @@ class Clip(NamedTuple):
         RGB, if the preparation asks for it.
     notes : tuple of str
         What was dropped, rescaled or guessed. One cause always has the same words.
+    stills : tuple of bytes, or None
+        The latest still at each frame, if the preparation asks for stills and they add anything.
     """
 
     frames: np.ndarray
@@ -49,6 +55,12 @@ class Clip(NamedTuple):
     times: np.ndarray | None = None
     colour: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    stills: Stills | None = None
+
+    @property
+    def footage(self) -> Footage:
+        """What descriptors and stores take of it."""
+        return Footage(self.frames, self.times, self.colour, self.stills)
 
 
 @dataclass(frozen=True)
@@ -105,7 +117,7 @@ class Entry:
 
     def stream(self, preparation: Preparation) -> Iterator[np.ndarray]:
         """Yield prepared uint8 frames of shape (height, width), holding one at a time."""
-        return (frame.grey for frame in self.timed(preparation))
+        return (frame.grey for frame in self.timed(replace(preparation, stills=False)))
 
     def timed(
         self,
@@ -137,7 +149,7 @@ class Entry:
         """Decode and prepare the whole item."""
         reading = Reading(preparation)
         # These grow in place, where stacking a list would need twice the room.
-        grey, colour, times = bytearray(), bytearray(), []
+        grey, colour, times, stills = bytearray(), bytearray(), [], []
         with naming(self.path or self.id):
             for frame in self._prepared(reading):
                 times.append(frame.time)
@@ -148,6 +160,8 @@ class Entry:
                 grey += frame.grey.tobytes()
                 if frame.colour is not None:
                     colour += frame.colour.tobytes()
+                if frame.still is not None:
+                    stills.append(frame.still)
         shape = (len(times), *frame.grey.shape)
         return Clip(
             np.frombuffer(grey, np.uint8).reshape(shape),
@@ -155,6 +169,7 @@ class Entry:
             None if frame.time is None else np.array(times),
             np.frombuffer(colour, np.uint8).reshape(*shape, 3) if colour else None,
             tuple(reading.notes),
+            tuple(stills) or None,
         )
 
     @property
@@ -173,6 +188,7 @@ class Entry:
     def _prepared(self, reading: Reading) -> Iterator[Frame]:
         preparation = reading.preparation
         shape = drawn = None
+        taker = StillTaker(preparation, reading.origin)
         for number, (picture, time) in enumerate(self._chosen(reading), start=1):
             if drawn is None or picture.size != drawn.size:
                 size = preparation.resized(*picture.size)
@@ -187,7 +203,7 @@ class Entry:
                     f"frames differ in size: the first is {shape[0]} × {shape[1]} and number "
                     f"{number} is {grey.shape[0]} × {grey.shape[1]}; use --size HxW"
                 )
-            yield Frame(grey, time, colour)
+            yield Frame(grey, time, colour, taker.latest(picture, number - 1, time))
         if shape is None and preparation.skip_frames:
             raise InputError(
                 f"no frame is left after skipping {preparation.skip_frames}; lower --skip-frames"

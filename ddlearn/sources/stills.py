@@ -8,19 +8,22 @@ _LONGEST_SIDE = 4 * stills.SIDE  # bounds the cost of a thin strip
 
 
 class StillTaker:
-    """Follows one clip's frames, and gives the latest still for each."""
+    """Follows one clip's frames, and gives the latest still for each.
 
-    def __init__(self, preparation: Preparation) -> None:
+    Stills are timed from `origin`, or else from the first frame.
+    """
+
+    def __init__(self, preparation: Preparation, origin: float | None) -> None:
         self._preparation, self._is_needed = preparation, preparation.stills
-        self._start: float | None = None
-        self._period = -1
+        self._start = origin
+        self._period: int | None = None
         self._latest: bytes | None = None
 
     def latest(self, picture: Picture, index: int, time: float | None) -> bytes | None:
         """Return the still for a frame, or None if the clip needs none."""
         if not self._is_needed:
             return None
-        if index == 0:
+        if self._start is None:
             self._start = time
         period = stills.period_of(index, None if time is None else time - (self._start or 0))
         if period != self._period:

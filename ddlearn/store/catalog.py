@@ -50,6 +50,7 @@ class Item:
     is_blank: bool = False
     label_given: bool = False
     uncorrected: dict[str, Any] | None = None
+    still_bytes: int = 0
 
     @property
     def labelling(self) -> Labelling:
@@ -105,6 +106,7 @@ class Extent(NamedTuple):
     fps: float | None
     has_times: bool
     has_colour: bool
+    still_bytes: int
 
 
 @dataclass
@@ -132,7 +134,8 @@ class Catalog:
         """Return the extent of the item in `slot`."""
         item = self.items[slot]
         shape = (item.length, item.height, item.width)
-        return Extent(int(slot), item.id, shape, item.fps, item.has_times, item.has_colour)
+        parts = item.has_times, item.has_colour, item.still_bytes
+        return Extent(int(slot), item.id, shape, item.fps, *parts)
 
     def remarks(self) -> list[str]:
         """Say what was dropped, rescaled or guessed: each thing once, with the items concerned."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ddlearn.descriptors import stills
 from ddlearn.descriptors.footage import Footage
 from ddlearn.store.catalog import Extent
 from ddlearn.store.chunks import ChunkedArray, Index, LostChunkError, compress, power_of_two_below
@@ -14,6 +15,7 @@ from ddlearn.store.location import Location
 
 _CHUNK_BYTES = 32 << 20
 _TIMES_IN_CHUNK = 1024
+_STILL_BYTES_IN_CHUNK = 256 << 10
 
 
 def frame_chunk_for(shape: Sequence[int]) -> list[int]:
@@ -34,13 +36,16 @@ class Frames:
     chunk: tuple[int, ...]
 
     def array(self, name: str, shape: tuple[int, ...] = (0, 0, 0, 0)) -> ChunkedArray:
-        """Return "frames", "colour" or "times", for a store of this (item, time, y, x)."""
+        """Return "frames", "colour" or "times" for this (item, time, y, x), or "stills"."""
         axes: tuple[str, ...] = ("item", "time", "y", "x")
         chunks = (1, *self.chunk)
         if name == "times":
             return ChunkedArray(
                 self.location, name, shape[:2], (1, _TIMES_IN_CHUNK), "float64", axes[:2]
             )
+        if name == "stills":
+            chunks, axes = (1, _STILL_BYTES_IN_CHUNK), ("item", "byte")
+            return ChunkedArray(self.location, name, shape[:2], chunks, "uint8", axes, 1)
         if name == "colour":
             shape, chunks, axes = (*shape, 3), (*chunks, 3), (*axes, "channel")
         return ChunkedArray(self.location, name, shape, chunks, "uint8", axes, 1)
@@ -48,6 +53,7 @@ class Frames:
     def write(self, slot: int, clip: Footage) -> None:
         """Store a clip."""
         parts = {"frames": clip.frames, "times": clip.times, "colour": clip.colour}
+        parts["stills"] = stills.pack(clip.stills) if clip.stills else None
         for name, values in parts.items():
             if values is not None:
                 array = self.array(name)
@@ -57,15 +63,16 @@ class Frames:
                     array.write((slot, *index), np.pad(piece, [(0, n) for n in spare]))
 
     def read(self, extent: Extent, *, colour: bool = False) -> Footage:
-        """Return a clip, with its colour if that is asked for and was kept."""
+        """Return a clip, with its colour and stills if they are asked for and were kept."""
         parts = {
             name: self._read(name, extent.slot, shape)
             for name, shape in _shapes(extent).items()
-            if colour or name != "colour"
+            if colour or name in ("frames", "times")
         }
         if "times" not in parts and extent.fps:
             parts["times"] = np.arange(extent.shape[0]) / extent.fps
-        return Footage(parts["frames"], parts.get("times"), parts.get("colour"))
+        taken = stills.unpack(parts["stills"]) if "stills" in parts else None
+        return Footage(parts["frames"], parts.get("times"), parts.get("colour"), taken)
 
     def lost(self, extents: Sequence[Extent]) -> list[int]:
         """Return the slots of those clips that have a missing or damaged chunk."""
@@ -100,6 +107,8 @@ def _shapes(extent: Extent) -> dict[str, tuple[int, ...]]:
         shapes["times"] = extent.shape[:1]
     if extent.has_colour:
         shapes["colour"] = (*extent.shape, 3)
+    if extent.still_bytes:
+        shapes["stills"] = (extent.still_bytes,)
     return shapes
 
 

@@ -113,6 +113,8 @@ class Store:
             frames.array("times", shape).save({"units": "s"})
         if any(item.has_colour for item in catalog.items):
             frames.array("colour", shape).save(about)
+        if most := max(item.still_bytes for item in catalog.items):
+            frames.array("stills", (len(catalog.items), most)).save()
 
     def is_published(self, catalog: Catalog) -> bool:
         """Return whether the coordinates for xarray are sound, and agree with `catalog`."""

@@ -63,7 +63,7 @@ def test_cut_clips_are_the_slices_that_their_windows_name(tmp_path):
     windows = score_video(entry, skipping, replace(SMALL, choose="random"))
     clips = dict(cut_windows(entry, skipping, SMALL, windows))
     slices = [video[2 + w.start :, w.top :, w.left :][:6, :16, :20] for w in windows]
-    np.testing.assert_array_equal([clips[position] for position in range(200)], slices)
+    np.testing.assert_array_equal([clips[position].frames for position in range(200)], slices)
     with pytest.raises(InputError, match="shorter than when it was scored"):
         list(cut_windows(entry, skipping, SMALL, [Candidate(25, 0, 0, 0)]))
 
