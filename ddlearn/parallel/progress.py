@@ -13,6 +13,24 @@ from typing import Any, Self
 from ddlearn.errors import CancelledError
 from ddlearn.parallel.config import setting
 
+# What a stage does, by the first word of its name on the dashboard.
+_IN_WORDS = {
+    "align": "Looking for copies",
+    "check": "Checking earlier work",
+    "compare": "Looking for copies",
+    "cut": "Cutting clips",
+    "decode": "Reading footage",
+    "describe": "Describing",
+    "distance": "Comparing",
+    "nearest": "Finding similar items",
+    "predict": "Predicting",
+    "preview": "Making previews",
+    "probe": "Trying a descriptor",
+    "read": "Reading earlier work",
+    "scan": "Scanning",
+    "score": "Scoring",
+    **dict.fromkeys(("grid", "load", "max", "pooled", "sample", "sum", "word"), "Training"),
+}
 _in_command = ContextVar("in_command", default=False)
 
 
@@ -162,7 +180,7 @@ class Stage:
     def __init__(
         self, monitor: Monitor, name: str, total: int | None, unit: str, *, is_outer: bool = False
     ) -> None:
-        self._monitor, self._name, self._total, self._unit = monitor, name, total, unit
+        self._monitor, self._name, self._total, self._unit = monitor, _in_words(name), total, unit
         self._is_outer = is_outer
         self._done = 0
         self._started = time.monotonic()
@@ -197,6 +215,13 @@ class Stage:
         if seconds > 2 and self._done and self._unit != "tasks":
             self._monitor.announce(f"{self._name}: {self._done:,} {self._unit} in {seconds:,.0f} s")
         self._monitor.clear()
+
+
+def _in_words(stage: str) -> str:
+    verb, _, subject = stage.partition("-")
+    if verb not in _IN_WORDS:
+        return stage[:1].upper() + stage[1:]
+    return f"{_IN_WORDS[verb]} ({stage})" if subject else _IN_WORDS[verb]
 
 
 def _in_notebook() -> bool:

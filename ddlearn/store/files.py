@@ -234,7 +234,12 @@ class ServerFiles(RemoteFiles):
     def _call(self, method: str, key: str, *args: Any, **options: Any) -> Any:
         with _connection:
             self._system.invalidate_cache()
-            return super()._call(method, key, *args, **options)
+            try:
+                return super()._call(method, key, *args, **options)
+            except OSError as error:  # SMB's errors have the usual numbers, but not the classes
+                if error.errno in (errno.ENOENT, errno.ENOTDIR):
+                    raise FileNotFoundError(error.errno, error.strerror, key) from error
+                raise
 
 
 def _create_by_waiting(files: LocalFiles | RemoteFiles, key: str, data: bytes) -> bool:

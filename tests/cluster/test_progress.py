@@ -37,7 +37,7 @@ def count(monkeypatch):
 
 def test_a_terminal_gets_a_bar_and_its_cursor_back(count):
     shown, _ = count(Terminal(), 4)
-    assert re.search(r"━.*describe-\[red\]x: 3 of 4 items, .* left", shown)
+    assert re.search(r"━.*Describing \(describe-\[red\]x\): 3 of 4 items, .* left", shown)
     assert "A [bold]note[/bold].\n" in shown
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
 
@@ -48,7 +48,7 @@ def test_logs_and_background_jobs_get_plain_lines(count, stream, in_background):
         shown, status = count(stream(), None, in_background=in_background)
     assert "\x1b" not in shown
     assert status in shown.splitlines()
-    assert re.fullmatch(r"describe-\[red\]x: 3 items, [\d.]+/s", status)
+    assert re.fullmatch(r"Describing \(describe-\[red\]x\): 3 items, [\d.]+/s", status)
 
 
 def test_a_script_with_no_terminal_gets_only_notes_unless_it_asks(count):

@@ -146,15 +146,27 @@ def test_what_another_machine_has_just_written_is_found(tmp_path, not_found, sta
         assert method(key) == expected
 
 
-def test_a_server_that_will_not_rename_over_a_file(tmp_path, monkeypatch):
-    def rename(self, source, target):  # as SMB does
+def test_a_server_like_smb(tmp_path, monkeypatch):
+    """It will not rename over a file, and has a class of its own for all errors."""
+
+    def rename(self, source, target):
         if self.exists(target):
             raise FileExistsError(target)
         self.cp_file(source, target)
         self.rm_file(source)
 
+    class ServerError(OSError):
+        pass
+
+    def read(self, path, plainly=MemoryFileSystem.cat_file):
+        if not self.exists(path):
+            raise ServerError(errno.ENOENT, "No such file")
+        return plainly(self, path)
+
     monkeypatch.setattr(MemoryFileSystem, "mv", rename)
+    monkeypatch.setattr(MemoryFileSystem, "cat_file", read)
     location = Location(f"memory://{tmp_path}/s.zarr")
+    assert location.read("zarr.json") is None
     for data in b"first", b"first", b"second":
         location.write("zarr.json", data)
         assert location.read("zarr.json") == data
