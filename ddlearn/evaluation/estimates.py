@@ -67,7 +67,7 @@ class Design:
         """
         between_units = np.sum(estimate.unit_errors**2) * self.training.inflation(self.skill)
         between_trials = np.sum(estimate.trial_errors**2) * self._few_trials
-        return float(between_units + (1 - self.training.reuse) * between_trials)
+        return float(between_units + (1 - self.training.reuse**2) * between_trials)
 
     def interval(self, estimate: Estimate) -> Interval:
         """Return the 95% interval of a figure between 0 and 1."""
