@@ -97,18 +97,24 @@ class EventResult:
 
     def report(self, path: str | PathLike[str]) -> None:
         """Write one HTML page with the figures, every mistake and each timeline, and no footage."""
-        from ddlearn.viz.page import image, write_page
+        from ddlearn.viz import page
 
         title, facts, tables = self._summary(self.thresholds)
-        facts = {"data": self._source, "date": datetime.date.today().isoformat()} | facts
         tables["Mistakes"] = self._mistakes()
+        origin = f"Evaluation of {self._source} on {datetime.date.today().isoformat()}."
         shown = self._tracks[:_MOST_TRACKS]
-        plots = [shown[at : at + _TRACKS_IN_PLOT] for at in range(0, len(shown), _TRACKS_IN_PLOT)]
-        figures = [image(self._timelines(tracks), "Marked and found events") for tracks in plots]
-        notes = self.notes + [f"The first {len(shown)} timelines are shown."] * (
-            len(shown) < len(self._tracks)
+        batches = [shown[at : at + _TRACKS_IN_PLOT] for at in range(0, len(shown), _TRACKS_IN_PLOT)]
+        plots = [page.plot(self._timelines(tracks), "Timelines", "") for tracks in batches]
+        explanation = (
+            "Each row has its marks above, its alarms below, and the confidence behind them. "
+            f"{len(shown):,} of {len(self._tracks):,} are shown."
         )
-        write_page(path, title, summary_html(title, facts, tables, notes=notes, figures=figures))
+        parts = [
+            page.header(title, origin, facts, self.notes),
+            *(page.section(name, "", page.table(rows)) for name, rows in tables.items()),
+            page.section("Timelines", explanation, *plots),
+        ]
+        page.write_page(path, title, "".join(parts))
 
     def __repr__(self) -> str:
         return summary_text(*self._summary(self._few_thresholds()), notes=self.notes)
