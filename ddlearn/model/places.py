@@ -1,14 +1,17 @@
 """Where in a video's frame a model of clips puts its window."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from ddlearn.descriptors import stills
 from ddlearn.errors import InputError
 from ddlearn.events import Box, Zones
 from ddlearn.sources import Frame, Preparation
+from ddlearn.sources.pixels import resize
 from ddlearn.sources.reader import Size
 
 
@@ -132,12 +135,21 @@ class Places:
         boxes = [zoomed.box(top, left, *size)]
         return cls(preparation, size, [(0, 0)], boxes, hidden if hidden.any() else None)
 
-    def blanked(self, frame: Frame) -> Frame:
-        """Paint the hidden pixels in the median of the others, which a model notices least."""
-        if self.hidden is None:
-            return frame
-        colour = None if frame.colour is None else _painted(frame.colour, self.hidden)
-        return frame._replace(grey=_painted(frame.grey, self.hidden), colour=colour)
+    def blanked(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """Paint the hidden pixels in the median of the others, so that they blend in."""
+        if (hidden := self.hidden) is None:
+            yield from frames
+            return
+
+        @functools.lru_cache(1)  # many frames in a row share a still
+        def painted_still(still: bytes) -> bytes:
+            pixels = stills.decode(still)
+            scaled = resize(hidden.astype(np.float32), pixels.shape[:2]) >= 0.5
+            return stills.encode(_painted(pixels, scaled))
+
+        for grey, time, colour, still in frames:
+            colour = None if colour is None else _painted(colour, hidden)
+            yield Frame(_painted(grey, hidden), time, colour, still and painted_still(still))
 
 
 def _painted(pixels: np.ndarray, hidden: np.ndarray) -> np.ndarray:

@@ -134,7 +134,10 @@ class Scanner:
         notes: list[str] = []
         # Spare threads decode ahead while this one shrinks frames, so no core waits.
         threads = min(2 * count_cores(), _MOST_DECODERS)
-        slabs = scan.slabs(video.timed(scan.places.preparation, threads=threads, notes=notes))
+        frames = video.timed(scan.places.preparation, threads=threads, notes=notes)
+        if self.preprocessing.preparation.stills:
+            frames = videos.with_stored_stills(frames, video, scan.places.preparation)
+        slabs = scan.slabs(frames)
         task, places = partial(scan.score, self.scorer), len(scan.places.boxes)
         yield from runner.stream("scan", task, slabs, unit="windows", size=lambda _: places)
         for note in notes:

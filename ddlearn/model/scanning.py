@@ -109,7 +109,7 @@ class Scan:
         self, frames: Iterable[Frame], *, lead_in: int = 0, age: int = 0
     ) -> Iterator[tuple[int, Slab]]:
         """Yield each slab with the index at which its shot starts. `shots` has the arguments."""
-        frames = map(self.places.blanked, frames)
+        frames = self.places.blanked(frames)
         divided: Iterable[tuple[int, Iterable[Frame]]] = [(-age, frames)]
         if self.shortest_shot:
             divided = shots(frames, self.shortest_shot, lead_in=lead_in, age=age)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from ddlearn.clips import Clips
+from ddlearn.descriptors import stills
 from ddlearn.errors import InputError
 from ddlearn.model.inputs import Input, Unreadable
 from ddlearn.model.preprocessing import frames_of
@@ -66,6 +67,20 @@ def list_videos(inputs: Sequence[Input]) -> Iterator[Entry | Unreadable]:
 def preparation_for(video: Entry, usual: Preparation) -> Preparation:
     """Return what is left to do to a video's frames. Stored clips are prepared already."""
     return Preparation(colour=usual.colour) if isinstance(video.reader, StoredClip) else usual
+
+
+def with_stored_stills(
+    frames: Iterator[Frame], video: Entry, preparation: Preparation
+) -> Iterator[Frame]:
+    """Give the prepared frames of a stored clip their stills, which are larger than they are."""
+    if not isinstance(video.reader, StoredClip):
+        return frames
+    if not (kept := video.reader.clips.footage(video.reader.position).stills):
+        return frames
+    if preparation.crop:
+        size = preparation.resized(*video.reader.size())
+        kept = stills.cropped(kept, preparation.crop_box(*size), size)
+    return (frame._replace(still=still) for frame, still in zip(frames, kept, strict=True))
 
 
 def sizes_of(video: Entry) -> tuple[Size, Size]:

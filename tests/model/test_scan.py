@@ -3,6 +3,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ import ddlearn
 from ddlearn import InputError
 from ddlearn.api import learning
 from ddlearn.cli import app
+from ddlearn.descriptors import stills
 from ddlearn.events import Zones
 from ddlearn.events.merging import EventMerger
 from ddlearn.model import pieces
 from ddlearn.model.places import Geometry
+from ddlearn.model.scorer import ClipScorer
 from ddlearn.parallel import Runner
 from ddlearn.sources import Preparation, list_source, open_entry
 from ddlearn.sources.labels.events import read_events
@@ -111,6 +114,30 @@ def test_a_store_is_scanned_as_its_files_are(whole, footage, tmp_path):
     assert stored.drop(columns="file").equals(direct.drop(columns="file"))
     store = ddlearn.ingest(files, tmp_path / "small.zarr", working_side=16)
     assert lights(whole.events(store, zones="32,16,16,16")) == lights(direct)
+
+
+def test_networks_get_stills_from_a_store_and_see_nothing_that_is_ignored(whole, footage, tmp_path):
+    seen = []
+
+    class Watching(ClipScorer):
+        def score(self, clips, name):
+            seen.extend(clips := list(clips))
+            return super().score(clips, name)
+
+    usual = whole._scanner(Zones(ignore="0,0,18,18"), None, None)
+    preparation = replace(usual.preprocessing.preparation, stills=True)
+    scanner = replace(
+        usual,
+        scorer=Watching(**vars(usual.scorer)),
+        preprocessing=replace(usual.preprocessing, preparation=preparation),
+    )
+    store = ddlearn.ingest([footage / "a.mp4"], tmp_path / "s.zarr", working_side=16)
+    for source in (footage / "a.mp4", store):
+        seen.clear()
+        list(scanner.run(source, lambda scanned: list(scanned.windows)))
+        brightest = np.max([stills.decode(still) for clip in seen for still in clip.stills], axis=0)
+        assert brightest.shape == (32, 48, 3)
+        assert brightest[:16, :16].max() < 70 < 190 < brightest[18:, 34:].min()
 
 
 def test_an_index_of_recordings_stands_for_its_files(whole, footage, tmp_path):
