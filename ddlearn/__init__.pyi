@@ -7,6 +7,7 @@ from .api.recordings import index
 from .api.searching import search
 from .api.similarity import distances, features, neighbors, plot_distances
 from .api.stores import compile_clips, info, ingest, open_store
+from .api.watching import watch
 from .clips import Clips
 from .detection.result import EventResult
 from .errors import CancelledError, ClusterError, DdlearnError, InputError, StoreError
@@ -64,4 +65,5 @@ __all__ = [
     "search",
     "submit",
     "suggest",
+    "watch",
 ]

@@ -8,7 +8,16 @@ import sys
 import typer
 
 from ddlearn._version import __version__
-from ddlearn.cli import answering, data, exploring, learning, recordings, reviewing, searching
+from ddlearn.cli import (
+    answering,
+    data,
+    exploring,
+    learning,
+    recordings,
+    reviewing,
+    searching,
+    watching,
+)
 from ddlearn.errors import DdlearnError
 
 app = typer.Typer(
@@ -33,6 +42,7 @@ app.command()(learning.reproduce)
 app.command()(learning.fit)
 app.command()(answering.predict)
 app.command()(answering.scan)
+app.command()(watching.watch)
 app.command()(learning.neighbors)
 app.command()(searching.search)
 app.command()(data.info)

@@ -28,6 +28,14 @@ Threshold = Annotated[
 Shortest = Annotated[
     float | None, Option(metavar="SECONDS", help="An event's least length. Default: 0.")
 ]
+Stride = Annotated[
+    str | None,
+    Option(metavar="TxHxW", help="A clip model's step. Default: a window; half for events."),
+]
+Sure = Annotated[
+    float | None,
+    Option(metavar="P", help="A clip model's lone window above this is an event. Default: 0.9."),
+]
 
 Records = Sequence[dict[str, Any]]
 
@@ -127,16 +135,8 @@ def scan(
     store: Annotated[
         str | None, Option(metavar="PATH", help="Keep a detector's index of the footage here.")
     ] = None,
-    stride: Annotated[
-        str | None,
-        Option(metavar="TxHxW", help="A clip model's step. Default: a window; half for events."),
-    ] = None,
-    sure: Annotated[
-        float | None,
-        Option(
-            metavar="P", help="A clip model's lone window above this is an event. Default: 0.9."
-        ),
-    ] = None,
+    stride: Stride = None,
+    sure: Sure = None,
     false_alarms: FalseAlarms = None,
     descriptors: opt.OwnDescriptors = "",
     scheduler: opt.Scheduler = None,

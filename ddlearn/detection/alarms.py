@@ -83,6 +83,10 @@ class Alarms:
                     yield "began", self._event(label, run, length)
             yield from self._end_before(label, first + len(values), length)
 
+    def ongoing(self, length: float) -> list[Event]:
+        """Return the events that have begun and not ended, as they stand after `length` seconds."""
+        return [self._event(label, run, length) for label, run in self._open.items()]
+
     def close(self, length: float) -> Iterator[tuple[str, Event]]:
         """End the events that are still going on, in footage that lasted `length` seconds."""
         for label in list(self._open):

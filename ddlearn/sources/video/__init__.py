@@ -1,1 +1,1 @@
-"""Video files and feeds."""
+"""Video files."""

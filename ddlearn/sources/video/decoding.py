@@ -46,17 +46,25 @@ class Decoding:
     reading : Reading
     head : int
         The packets to read ahead, to check the header's frame rate.
+    given : (stream, iterator of packets), optional
+        The video and its packets, where another thread reads the container.
     """
 
     def __init__(
-        self, container: InputContainer, reading: Reading, head: int = streams.HEAD_PACKETS
+        self,
+        container: InputContainer,
+        reading: Reading,
+        head: int = streams.HEAD_PACKETS,
+        *,
+        given: tuple[av.VideoStream, Iterator[av.Packet]] | None = None,
     ) -> None:
         self.container, self.reading = container, reading
-        self.stream, read = streams.main_stream(container, reading)
+        self.stream, read = (given[0], []) if given else streams.main_stream(container, reading)
         self.codec = self.stream.codec_context
         check_frame_size(self.codec.height or 1, self.codec.width or 1, MAX_VIDEO_PIXELS)
-        self.codec.options = {"max_pixels": str(MAX_VIDEO_PIXELS)}
-        self.codec.thread_count, self.codec.thread_type = reading.threads, "AUTO"
+        if not self.codec.is_open:
+            self.codec.options = {"max_pixels": str(MAX_VIDEO_PIXELS)}
+            self.codec.thread_count, self.codec.thread_type = reading.threads, "AUTO"
         self.tick = float(self.stream.time_base or 0)
         self.lacks_display_times = container.format.name in ("avi", "asf")
         self.is_broadcast = self._has(av.format.Flags.ts_discont)
@@ -64,7 +72,7 @@ class Decoding:
         self._ends_in_damage = False
         self._position = max((p.pos or 0 for p in read), default=0)  # of the last packet read
         self._end = 0.0  # of the last picture, once all are read
-        packets = itertools.chain(read, self._packets())
+        packets = given[1] if given else itertools.chain(read, self._packets())
         held = list(streams.head(packets, head))
         self.clock = self._clock(held)
         frames = self._decoded(itertools.chain(held, packets))

@@ -27,11 +27,11 @@ _DEEP_SUFFIXES = frozenset({".avi", ".mj2", ".mkv", ".mov", ".nut", ".y4m"})
 _DEEP_FRAMES = 64
 
 # FFmpeg is handed the bytes and no protocol, so a playlist cannot make it open anything else.
-_NO_PROTOCOL = {"protocol_whitelist": "none"}
+NO_PROTOCOL = {"protocol_whitelist": "none"}
 # A transport stream may move its video to another id, as when recordings are joined.
-_FOLLOW_IDS = {"merge_pmt_versions": "1"}
+FOLLOW_IDS = {"merge_pmt_versions": "1"}
 # Tags need not be UTF-8. PyAV 19 takes any bytes by itself, and refuses this option.
-_ANY_TAGS: dict = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
+ANY_TAGS: dict = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 @dataclass
@@ -100,8 +100,8 @@ def _opened(
                 "r",
                 format="mpegts" if offset else None,
                 options=probing,
-                container_options=_NO_PROTOCOL | _FOLLOW_IDS | skipping,
-                **_ANY_TAGS,
+                container_options=NO_PROTOCOL | FOLLOW_IDS | skipping,
+                **ANY_TAGS,
             ) as container:
                 yield Decoding(container, reading, head)
     except av.FFmpegError as error:
