@@ -140,9 +140,13 @@ def _nearest(
 ) -> np.ndarray:
     """Return each vector's distance to its nearest word, or to stillness, which is always usual."""
     squares = np.einsum("nk,nk->n", vectors, vectors)
-    for start in range(0, len(vectors), _VECTORS_AT_ONCE):
+    for start in range(0, len(vectors) if len(words) else 0, _VECTORS_AT_ONCE):
         some = slice(start, start + _VECTORS_AT_ONCE)
         gains = (-2 * vectors[some]) @ words.T
         gains += costs[where[some]]
-        squares[some] += gains.min(axis=1, initial=0)
+        # A matrix product's rounding depends on its shape. Worked out row by row, a step has the
+        # same score in a file as in a live feed.
+        nearest = gains.argmin(axis=1)
+        products = np.einsum("nk,nk->n", vectors[some], words[nearest])
+        squares[some] += np.minimum(costs[where[some], nearest] - 2 * products, 0)
     return np.sqrt(np.maximum(squares, 0))

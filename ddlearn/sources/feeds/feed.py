@@ -25,9 +25,8 @@ Source = str | os.PathLike[str] | Iterable[np.ndarray]
 _FILE_WAIT = 10.0  # seconds
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0  # seconds between attempts to connect
 _MP4_HEADER = 2**16  # bytes
-_NO_FRAME = (
-    "no frame could be decoded. An MP4 can be watched only once it is complete, and not through a "
-    "pipe; MPEG-TS, Matroska and fragmented MP4 always can"
+_FORMATS = (
+    "An ordinary MP4 can be read only as a finished file; write MPEG-TS, Matroska or fragmented MP4"
 )
 
 
@@ -104,7 +103,8 @@ class Feed:
             is_cut_off = isinstance(inlet, Url) and problem not in (None, NO_VIDEO)
             if self._heard_at is None:
                 if not (isinstance(inlet, Url) and time.monotonic() - began_at < (self._wait or 0)):
-                    raise InputError(f"cannot be watched: {problem or _NO_FRAME}")
+                    cure = f". {_FORMATS}" * (problem == NO_VIDEO)
+                    raise InputError(f"cannot be watched: {problem}{cure}")
             elif not (inlet.comes_back or is_cut_off):
                 if problem:
                     raise InputError(f"broke off at {self._reached:.1f} s: {problem}")
@@ -130,7 +130,7 @@ class Feed:
                 is_first = self._heard_at is None
                 stretch = Stretch.of_packets(opened, connection.packets(), is_first=is_first)
             except InputError as error:
-                connection.problem = connection.problem or str(error).replace(UNREADABLE, _NO_FRAME)
+                connection.problem = connection.problem or str(error).replace(UNREADABLE, NO_VIDEO)
                 return
             if is_reconnected and self._heard_at is not None:
                 self._lose(connected_at - self._heard_at, "The feed is back. Lost about")
