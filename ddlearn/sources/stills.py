@@ -33,7 +33,9 @@ class StillTaker:
 
     def _take(self, picture: Picture) -> bytes | None:
         assert picture.in_colour is not None
-        whole = self._preparation.resized(*picture.size)
+        whole = resized = self._preparation.resized(*picture.size)
+        if self._preparation.working_side and not self._preparation.crop:
+            whole = picture.size  # or rounding would give other stills than a full-size store has
         box = self._preparation.crop_box(*whole)
         kept = [part.stop - part.start for part in box]
         factor = min(
@@ -42,7 +44,7 @@ class StillTaker:
             *(source / side for source, side in zip(picture.size, whole, strict=True)),
         )
         pixels = picture.in_colour(_scaled(whole, factor))
-        if self._latest is None and pixels.ndim == 2 and factor <= 1:
+        if self._latest is None and pixels.ndim == 2 and len(pixels) <= resized[0]:
             return None  # the grey frames hold all that it would
         return stills.encode(stills.same_part(pixels, box, whole))
 
