@@ -18,6 +18,9 @@ from ddlearn.sources.folders import file_reader
 from ddlearn.sources.labels.events import EventRow, read_events
 from ddlearn.sources.labels.options import Columns
 
+WATCHED = "(watched)"
+"""In a table, the label of rows that say which stretches of a recording were looked at."""
+
 _END_LEEWAY = 1.0  # seconds: people round an event's end up
 _BOX_LEEWAY = 0.02  # of the frame
 
@@ -100,7 +103,9 @@ def _marked(recording: IndexedRecording, rows: list[EventRow], notes: list[str])
         )
     marks = (_mark(recording, row, notes) for row in rows if row.label is not None)
     in_order = sorted(dict.fromkeys(marks), key=lambda mark: mark.start)
-    return Marked(recording, in_order, next(iter(groups), None))
+    events = [mark for mark in in_order if mark.label != WATCHED]
+    watched = [(mark.start, mark.end) for mark in in_order if mark.label == WATCHED]
+    return Marked(recording, events, next(iter(groups), None), watched or None)
 
 
 def _mark(recording: IndexedRecording, row: EventRow, notes: list[str]) -> Mark:

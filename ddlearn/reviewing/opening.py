@@ -13,8 +13,12 @@ from ddlearn.model import Detector, Model, load_model
 from ddlearn.parallel import Runner
 from ddlearn.recordings.catalog import holds_recordings
 from ddlearn.recordings.index import Index, Source, as_index
+from ddlearn.recordings.marks import read_marks
+from ddlearn.reviewing.recordings import RecordingsSite
 from ddlearn.reviewing.server import Review
 from ddlearn.reviewing.site import Site
+from ddlearn.reviewing.workbench import Workbench
+from ddlearn.sources.labels.options import Columns
 from ddlearn.store import Location, Store
 from ddlearn.store.root import looks_like_store
 
@@ -75,8 +79,6 @@ def review(
             )
         site = _site_of_clips(source, loaded, client)
     else:
-        from ddlearn.reviewing.recordings import RecordingsSite
-
         if not isinstance(loaded, Detector | None):
             raise InputError(
                 "For recordings, --model takes a detector, from fit --events or --normal. "
@@ -84,7 +86,12 @@ def review(
             )
         with Runner(client) as runner:
             index = as_index(source, runner, store=store, skip_bad=skip_bad)  # type: ignore[arg-type]
-        site = RecordingsSite(index, loaded, events, client)
+            marked, notes = [], []
+            if events is not None:
+                marked, notes = read_marks(events, index._recordings, Columns())
+            for note in notes:
+                runner.say(note)
+        site = RecordingsSite(Workbench(index, loaded, marked, client))
     served = Review(site, port)
     if browser:
         webbrowser.open(served.url)

@@ -2,7 +2,8 @@
 
 export async function request(path, options) {
   const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Start ddlearn review again, and open its link.");
+    const message = "The server does not answer. Start ddlearn review again, and open its link.";
+    throw Object.assign(new Error(message), { isUnanswered: true });
   });
   if (!response.ok) throw new Error(await response.text());
   return response;
