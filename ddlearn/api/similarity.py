@@ -76,6 +76,17 @@ def features(
     >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
     >>> ddlearn.features(clips, descriptors=["jet"]).shape
     (12, 2187)
+
+    To predict a number, such as a speed, fit a regression to the features:
+
+    >>> from sklearn.linear_model import RidgeCV
+    >>> from sklearn.model_selection import cross_val_score
+    >>> speeds = np.random.default_rng(0).uniform(0.1, 1.0, 30)
+    >>> time, _, x = np.indices((8, 12, 24))
+    >>> waves = np.uint8([128 + 60 * np.sin((x - speed * time) / 2) for speed in speeds])
+    >>> rows = ddlearn.features(ddlearn.ingest(waves, folder / "waves.zarr")).values
+    >>> bool(cross_val_score(RidgeCV(), rows, speeds, scoring="r2").mean() > 0.9)
+    True
     """
     clips = as_clips(clips, store=store, client=client)
     chosen = resolve_settings(Pegasos(), preset, settings).resolve(descriptors, with_distance=False)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ddlearn.api.label_kinds import mistaken_kind
 from ddlearn.clips import Clips
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
@@ -120,9 +121,10 @@ def leaks(plan: Plan, runner: Runner) -> list[str]:
 def labelled(clips: Clips) -> tuple[Clips, list[str]]:
     """Return the items that have a label, with notes on those that have none, or are faulty."""
     check_class_count(len(clips.classes))
+    notes = [*filter(None, [mistaken_kind(clips.classes)]), *fault_notes(clips.items)]
     has_label = [label is not None for label in clips.labels]
     if all(has_label):
-        return clips, fault_notes(clips.items)
+        return clips, notes
     if not any(has_label):
         raise InputError(
             f"These {len(clips):,} items have no label. Put the files in a folder for each class, "
@@ -130,7 +132,7 @@ def labelled(clips: Clips) -> tuple[Clips, list[str]]:
         )
     count = sum(has_label)
     note = f"Using the {count:,} labelled items of {len(clips):,}; the others have no label."
-    return clips[has_label], [note, *fault_notes(clips.items)]
+    return clips[has_label], [note, *notes]
 
 
 def learnable(clips: Clips) -> tuple[Clips, list[str]]:
@@ -138,6 +140,10 @@ def learnable(clips: Clips) -> tuple[Clips, list[str]]:
     known, notes = labelled(clips)
     lone = [label for label, count in known.classes.items() if count == 1]
     if not (len(known) < len(clips) and lone and len(known.classes) - len(lone) >= 2):
+        if lone and (mistake := mistaken_kind(known.classes)):
+            raise InputError(
+                f"{mistake} As they are, {name_some(lone, limit=3)} would have one item."
+            )
         return known, notes
     note = f"Left out, until they have a second labelled item: the classes {name_some(lone)}."
     return known.select(labels=known.classes.keys() - lone), [*notes, note]

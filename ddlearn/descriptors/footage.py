@@ -41,6 +41,11 @@ class Footage:
             self._views[key] = self._view(traits)
         return self._views[key]
 
+    def during(self, span: slice) -> "Footage":
+        """Return some of the frames."""
+        times, colour = (None if part is None else part[span] for part in (self.times, self.colour))
+        return Footage(self.frames[span], times, colour, self.stills and self.stills[span])
+
     def cropped(self, box: tuple[slice, ...]) -> "Footage":
         """Return the part that a slice of all times, some rows and some columns picks."""
         colour = None if self.colour is None else np.ascontiguousarray(self.colour[box])

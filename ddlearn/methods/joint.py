@@ -16,15 +16,17 @@ from ddlearn.methods.protocol import Method, Predictor, Setup, Sides, Tester
 
 @dataclass(frozen=True, kw_only=True)
 class JointSettings(Settings):
-    """The learner's settings, the sides of HOG + LBP patches, and whether to add mirror images."""
+    """The learner's settings, the sides of HOG + LBP patches, mirroring and calibration."""
 
     patch_sizes: Sequence[int] | int = (16,)
     mirror: bool = True
+    calibrate: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.mirror not in (False, True):
-            raise InputError(f"mirror must be true or false, not {self.mirror!r}.")
+        for name in ("mirror", "calibrate"):
+            if (value := getattr(self, name)) not in (False, True):
+                raise InputError(f"{name} must be true or false, not {value!r}.")
 
 
 class Joint(Method[JointSettings]):
@@ -38,7 +40,7 @@ class Joint(Method[JointSettings]):
 
         paper = JointSettings(**{f.name: vars(JointClassifier())[f.name] for f in fields(Settings)})
         best = replace(paper, patch_sizes=(16, 48), n_words=400, n_regions=40)
-        return {"best": best, "best-0.1": best, "paper": paper}
+        return {"best": replace(best, calibrate=True), "best-0.1": best, "paper": paper}
 
     def wording_for(self, settings: Mapping[str, Any], chosen: Mapping[str, Any]) -> Wording:
         is_fixed = settings.get("fixed_dictionary")
@@ -46,8 +48,11 @@ class Joint(Method[JointSettings]):
             "patch_sizes": any(name.startswith("hog_lbp") for name in settings["descriptors"]),
             "n_regions": settings.get("regions") == "random",
             "top_loss_weight": settings.get("top") == "svm",
+            "calibrate": settings.get("top") == "svm",
         }
         wording = self.wording._replace(unused=[name for name, used in applies.items() if not used])
+        if settings.get("calibrate") and applies["calibrate"]:
+            wording = wording._replace(is_calibrated=chosen.get("validated_on") != "nothing")
         if is_fixed:
             return wording._replace(title="Fixed dictionary", learned="fixed dictionary")
         return wording

@@ -12,6 +12,7 @@ import numpy as np
 from ddlearn.descriptors.blocks import Block, describe_clips
 from ddlearn.descriptors.footage import Footage
 from ddlearn.errors import InputError
+from ddlearn.learn.calibration import Calibration
 from ddlearn.learn.joint.model import Dictionary, as_grids, probabilities
 from ddlearn.learn.joint.shards import MemoryShards
 from ddlearn.methods.protocol import Predictor, require
@@ -27,22 +28,26 @@ _THUMBNAIL = 32
 
 @dataclass(eq=False)
 class JointPredictor(Predictor):
-    """The classes, and a dictionary for each patch descriptor. Its scores are not calibrated."""
+    """The classes, and a dictionary for each patch descriptor.
+
+    Without a `temperature`, its scores are not calibrated.
+    """
 
     classes: np.ndarray
     descriptors: Sequence[Any]
     dictionaries: Sequence[Dictionary]
+    temperature: float | None = None
 
     def probabilities(self, blocks: Sequence[Block]) -> np.ndarray:
         parts = [
             dictionary.scores(MemoryShards.of(self._grids(index, blocks[index])))
             for index, dictionary in enumerate(self.dictionaries)
         ]
-        return probabilities(np.sum(parts, axis=0))
+        return probabilities(np.sum(parts, axis=0), self.temperature)
 
     def get_state(self) -> dict[str, Any]:
         """Return JSON values and arrays for `from_state`."""
-        state: dict[str, Any] = {"classes": self.classes.tolist()}
+        state: dict[str, Any] = {"classes": self.classes.tolist(), "temperature": self.temperature}
         for index, dictionary in enumerate(self.dictionaries):
             state |= {f"{name}_{index}": value for name, value in vars(dictionary).items()}
         return state
@@ -66,7 +71,10 @@ class JointPredictor(Predictor):
             require(one.intercepts.shape == (n_classes,), "intercepts and classes")
             require(one.mean_responses.shape == (n_regions, n_words), "responses and words")
             require(one.word_use.shape == (n_classes, n_words), "classes and words")
-        return cls(np.array(state["classes"]), descriptors, dictionaries)
+        temperature = (
+            None if state.get("temperature") is None else Calibration.from_state(state).temperature
+        )
+        return cls(np.array(state["classes"]), descriptors, dictionaries, temperature)
 
     def facts(self) -> dict[str, Any]:
         """Return a few figures for display."""

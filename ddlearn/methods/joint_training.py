@@ -15,8 +15,10 @@ from ddlearn.evaluation.trial import Outcome
 from ddlearn.learn.inputs import encode_labels
 from ddlearn.learn.joint.learner import Learner, Progress
 from ddlearn.learn.joint.model import Dictionary, finish, probabilities
+from ddlearn.learn.joint.responses import pooled_responses
 from ddlearn.learn.joint.settings import Settings
 from ddlearn.learn.joint.shards import Shards
+from ddlearn.learn.joint.temperature import held_out_temperature
 from ddlearn.methods.joint_predictor import JointPredictor
 from ddlearn.methods.protocol import Setup
 from ddlearn.parallel.resident import load_shards
@@ -29,7 +31,8 @@ class Training:
         self.settings = Settings.pick(vars(setup.settings))
         self.classes, self._labels = encode_labels(clips.labels)
         self._store, self._runner, self._seed = clips.store, setup.runner, setup.seed
-        self.descriptors = setup.descriptors
+        self.descriptors, self._groups = setup.descriptors, clips.groups
+        self._calibrates = setup.settings.calibrate and self.settings.top == "svm"
         self._mirrors = [
             np.asarray(d.mirror_order())
             if setup.settings.mirror and traits_of(d).has_mirror
@@ -44,7 +47,9 @@ class Training:
 
     def predictor(self) -> JointPredictor:
         """Learn, going on from the last round of an interrupted run."""
-        return JointPredictor(self.classes, self.descriptors, self.finish(self.learn()))
+        learned = self.learn()
+        dictionaries, temperature = self.finish(learned), self._temperature(learned)
+        return JointPredictor(self.classes, self.descriptors, dictionaries, temperature)
 
     def test(self, clips: Clips) -> Outcome:
         """Learn, and judge `clips`, with the fixed dictionary as a baseline."""
@@ -61,12 +66,13 @@ class Training:
             ]
         rounds = max(len(progress.energy) for progress in learned)
         energies = [np.pad(p.energy, (0, rounds - len(p.energy)), "edge") for p in learned]
-        found = scores(learned)
+        found, temperature = scores(learned), self._temperature(learned)
         return Outcome(
             self.classes[found.argmax(axis=1)],
             baselines,
             objective=np.sum(energies, axis=0),
-            probabilities=probabilities(found),
+            chosen={"validated_on": "nothing"} if self._calibrates and not temperature else {},
+            probabilities=probabilities(found, temperature),
         )
 
     def drop_checkpoints(self) -> None:
@@ -104,6 +110,16 @@ class Training:
     def finish(self, learned: Sequence[Progress]) -> list[Dictionary]:
         """Fit the top layer."""
         return finish(learned, self._shards, self._mirrors, self._labels, self.settings)
+
+    def _temperature(self, learned: Sequence[Progress]) -> float | None:
+        if not self._calibrates:
+            return None
+        blocks = [
+            pooled_responses(shards, one.first_words @ one.basis, one.regions, mirror)
+            for shards, one, mirror in zip(self._shards, learned, self._mirrors, strict=True)
+        ]
+        cost = self.settings.top_loss_weight
+        return held_out_temperature(blocks, self._labels, self._groups, cost=cost, seed=self._seed)
 
     def _save(self, name: str, progress: Progress) -> None:
         self._store.put(name, progress.to_bytes())

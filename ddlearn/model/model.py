@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from ddlearn.model.scorer import ClipScorer
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry
 from ddlearn.sources.preparation import as_flags
+from ddlearn.tables import replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -162,6 +164,7 @@ class Model(ScanMethods):
         inputs: Any,
         *,
         neighbors: int = 0,
+        explain: str | os.PathLike[str] | None = None,
         group_by: str | None = None,
         labels: Any = None,
         threshold: Threshold = None,
@@ -170,17 +173,32 @@ class Model(ScanMethods):
         false_alarms: float | None = None,
         client: Client | None = None,
     ) -> list[answers.Record]:
-        """Return what ``predict --json`` prints, with so many `neighbors`. See `predict_table`."""
+        """Return what ``predict --json`` prints, with so many `neighbors`. See `predict_table`.
+
+        `explain` names a folder, or for one input a PNG file, for the pictures of `Model.explain`.
+        """
         if (of_group := bool(group_by) or labels is not None) and neighbors:
             raise InputError("A group has no neighbours. Leave out --neighbors or --group-by.")
+        if of_group and explain:
+            raise InputError("Only single files are explained. Leave out --explain or --group-by.")
         scorer, decision = self._scorer(false_alarms), Decision.of(self.classes, threshold)
         records = []
-        for one in self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels):
+        found = self._predictions(inputs, scorer, whole, skip_bad, client, group_by, labels)
+        pictures: list[Path] = []
+        if explain:
+            from ddlearn.model.explanation import picture_paths  # plain predicting needs no plots
+
+            pictures = picture_paths(explain, [one.id for one in found])
+        for position, one in enumerate(found):
             if not one.problem:
                 records.append(answers.prediction_record(one, decision, of_group=of_group))
                 if neighbors:
                     nearest = self._neighbors(self._opening(one), neighbors)
                     records[-1]["neighbors"] = nearest.to_dict("records")
+                if pictures:
+                    with replacing(pictures[position]) as unfinished:
+                        figure = self._explanation(one, records[-1]["label"], whole)
+                        figure.savefig(unfinished, format="png", dpi=110)
         return records
 
     def neighbors(self, item: Any, *, n: int = 5) -> pd.DataFrame:
@@ -193,6 +211,27 @@ class Model(ScanMethods):
             as "share_<name>". The search is exact. Of a long video, the opening is compared.
         """
         return self._neighbors(next(self._openings([item])), n)
+
+    def explain(self, item: Any, *, whole: bool = False) -> Figure:
+        """Draw when and where the evidence for an input's label lies.
+
+        Short stretches are scored alone. In the three that score highest, each patch of a grid is
+        hidden in turn, and is marked by how much the label's score then falls.
+
+        Parameters
+        ----------
+        item : path, array, or Clips with one item
+        whole : bool
+            As in `predict_table`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        answer, *more = self._predictions(item, self._scorer(None), whole, False, None)
+        if more:
+            raise InputError(f"explain takes one input at a time, not {1 + len(more):,}.")
+        return self._explanation(answer, self.classes[answer.probabilities.argmax()], whole)
 
     def plot_energy(self) -> Figure:
         """Draw the joint learner's energy by round."""
@@ -303,6 +342,22 @@ class Model(ScanMethods):
                 yield from map(one.footage, range(len(one)))
             else:
                 yield next(self._preprocessing.clips_of(one, []))
+
+    def _explanation(self, answer: Prediction, label: object, whole: bool) -> Figure:
+        from ddlearn.model.explanation import find_evidence
+        from ddlearn.viz.evidence import plot_explanation
+
+        if isinstance(answer.source, Clips):
+            item = answer.source.select([answer.id])
+            clips = self._preprocessing.clips_of_stored(item.footage(0), item.items[0].fps)
+        else:
+            assert isinstance(answer.source, Entry)
+            clips = self._preprocessing.clips_of(answer.source, [], whole=whole)
+        column = self.classes.tolist().index(label)
+        scorer = ClipScorer(self.descriptors, self._predictor.scorer(), None)
+        found = find_evidence(clips, scorer, column)
+        title = f"{Path(answer.id).name}: {label} ({answer.probabilities[column]:.2f})"
+        return plot_explanation(title, found)
 
     def _opening(self, prediction: Prediction) -> Footage:
         if isinstance(prediction.source, Entry):

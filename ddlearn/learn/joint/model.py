@@ -102,9 +102,9 @@ def finish(
     return dictionaries
 
 
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """A softmax of class scores. It ranks answers by confidence, and is not calibrated."""
-    return softmax(SHARPNESS * scores.astype(np.float64), axis=1)
+def probabilities(scores: np.ndarray, temperature: float | None = None) -> np.ndarray:
+    """A softmax of class scores. Without a fitted `temperature` it only ranks the answers."""
+    return softmax((1 / temperature if temperature else SHARPNESS) * scores.astype(float), axis=1)
 
 
 def as_grids(grids: np.ndarray, source: str, n_features: int | None = None) -> np.ndarray:

@@ -15,7 +15,13 @@ def checked_labels(labels: Any, count: int) -> list[Label]:
         return values
     if all(isinstance(value, int | float) and float(value).is_integer() for value in values):
         return [int(value) for value in values]
-    raise InputError("labels must be all text or all whole numbers; convert them with str()")
+    problem = "labels must be all text or all whole numbers"
+    if all(isinstance(value, int | float) for value in values):
+        raise InputError(
+            f"{problem}, and these look like measurements; put them in ranges, or fit a "
+            "regression to ddlearn.features, whose documentation has an example"
+        )
+    raise InputError(f"{problem}; convert them with str()")
 
 
 def checked_groups(groups: Any, count: int) -> list[str]:
