@@ -63,6 +63,10 @@ def predict(
     neighbors: Annotated[
         int, Option(min=0, metavar="N", help="Also show the N nearest training items.")
     ] = 0,
+    explain: Annotated[
+        str | None,
+        Option(metavar="FILE.png|FOLDER", help="Draw when and where each answer's evidence lay."),
+    ] = None,
     descriptors: opt.OwnDescriptors = "",
     scheduler: opt.Scheduler = None,
     workers: opt.Workers = None,
@@ -83,6 +87,7 @@ def predict(
         records = loaded.predict_records(
             files,
             neighbors=neighbors,
+            explain=explain,
             group_by=group_by,
             labels=labels,
             threshold=threshold,

@@ -21,6 +21,7 @@ _STRETCHES_A_CLIP = 3
 _SHORTEST_SECONDS, _SHORTEST_FRAMES = 0.7, 8
 _MOMENTS_SHOWN = 3
 _PATCHES_A_SIDE = 5
+_LEAST_SCORE = 1e-30
 
 
 def picture_paths(target: str | os.PathLike[str], ids: Sequence[str]) -> list[Path]:
@@ -46,14 +47,14 @@ def find_evidence(clips: Iterable[Footage], scorer: ClipScorer, label: int) -> E
     times, scores, in_seconds = [], [], False
     best: list[tuple[float, int, Footage]] = []
     for number, stretch in enumerate(stretches):
-        (score,) = _scores([stretch], scorer, label)
+        score = float(_scores([stretch], scorer)[0, label])
         in_seconds = stretch.times is not None
         times.append(number if stretch.times is None else stretch.times[len(stretch.times) // 2])
         scores.append(score)
         best = heapq.nlargest(_MOMENTS_SHOWN, [*best, (score, number, stretch)])
     moments = [
-        Moment(times[number], _middle(stretch), _occlusion_map(stretch, score, scorer, label))
-        for score, number, stretch in best
+        Moment(times[number], _middle(stretch), _occlusion_map(stretch, scorer))
+        for _, number, stretch in best
     ]
     order = np.argsort(times)
     moments.sort(key=lambda moment: moment.time)
@@ -73,13 +74,19 @@ def _stretches(clip: Footage) -> Iterator[Footage]:
         yield clip.during(slice(start, start + length))
 
 
-def _occlusion_map(clip: Footage, score: float, scorer: ClipScorer, label: int) -> np.ndarray:
-    """Hide each patch of a grid in turn (Zeiler and Fergus, 2014), and credit it with the loss."""
+def _occlusion_map(clip: Footage, scorer: ClipScorer) -> np.ndarray:
+    """Hide each patch of a grid in turn, and credit it with how far the classes' log scores move.
+
+    The label's own score would mislead: hiding a waving arm leaves stillness, which a model may
+    take for its quietest class more surely than before.
+    """
     rows, columns = (_soft_bands(side) for side in clip.frames.shape[1:])
     masks = [np.outer(*bands) for bands in itertools.product(rows, columns)]
-    hidden = _scores((_hidden(clip, mask) for mask in masks), scorer, label)
-    falls = _log_odds(np.array(score)) - _log_odds(hidden)
-    return np.tensordot(falls, masks, 1) / np.sum(masks, axis=0)
+    versions = itertools.chain([clip], (_hidden(clip, mask) for mask in masks))
+    logs = np.log(np.maximum(_scores(versions, scorer), _LEAST_SCORE))
+    moves = (logs[1:] - logs[0]).std(axis=1)
+    evidence = np.tensordot(moves, masks, 1) / np.sum(masks, axis=0)
+    return cv2.GaussianBlur(evidence, (0, 0), min(evidence.shape) / 25)
 
 
 def _soft_bands(side: int) -> np.ndarray:
@@ -114,10 +121,5 @@ def _middle(clip: Footage) -> np.ndarray:
     return (clip.frames if clip.colour is None else clip.colour)[len(clip.frames) // 2]
 
 
-def _scores(clips: Iterable[Footage], scorer: ClipScorer, label: int) -> np.ndarray:
-    return np.concatenate([*scorer.score(clips, "the clip")])["probabilities"][:, label]
-
-
-def _log_odds(scores: np.ndarray) -> np.ndarray:
-    scores = scores.clip(1e-12, 1 - 1e-12)
-    return np.log(scores / (1 - scores))
+def _scores(clips: Iterable[Footage], scorer: ClipScorer) -> np.ndarray:
+    return np.concatenate([*scorer.score(clips, "the clip")])["probabilities"]

@@ -216,7 +216,7 @@ class Model(ScanMethods):
         """Draw when and where the evidence for an input's label lies.
 
         Short stretches are scored alone. In the three that score highest, each patch of a grid is
-        hidden in turn, and is marked by how much the label's score then falls.
+        hidden in turn, and is marked by how far the scores then move.
 
         Parameters
         ----------

@@ -22,7 +22,7 @@ class Moment:
     time : float
     picture : ndarray of uint8, shape (height, width) or (height, width, 3)
     evidence : ndarray, shape (height, width)
-        By how much the label's log odds fall when the patch around a pixel is hidden.
+        How far the classes' log scores move when the patch around a pixel is hidden.
     """
 
     time: float
@@ -59,17 +59,17 @@ def plot_explanation(title: str, found: Explanation) -> Figure:
     figure = new_figure(9, sum(heights) + 1.1)
     figure.suptitle(title, parse_math=False)
     grid = figure.add_gridspec(len(heights), len(moments), height_ratios=heights)
-    limit = max(np.abs(moment.evidence).max() for moment in moments) or 1
+    limit = max(moment.evidence.max() for moment in moments) or 1
     panels = [figure.add_subplot(grid[0, column]) for column in range(len(moments))]
     for axes, moment in zip(panels, moments, strict=True):
         axes.imshow(moment.picture, cmap="gray", vmin=0, vmax=255)
-        opacity = 0.7 * np.abs(moment.evidence) / limit
-        shown = axes.imshow(moment.evidence, cmap="bwr", vmin=-limit, vmax=limit, alpha=opacity)
+        opacity = 0.6 * (moment.evidence / limit).clip(0, 1)
+        shown = axes.imshow(moment.evidence, cmap="YlOrRd", vmin=0, vmax=limit, alpha=opacity)
         axes.set_axis_off()
         if len(times) > 1:
             axes.set_title(f"{moment.time:.1f} s" if in_seconds else f"stretch {moment.time}")
-    bar = figure.colorbar(shown, ax=panels, shrink=0.8)
-    bar.set_ticks([-limit, limit], labels=["against", "for"])
+    bar = figure.colorbar(shown, ax=panels, shrink=0.8, label="effect of hiding a place")
+    bar.set_ticks([0, limit], labels=["none", "most"])
     if len(times) > 1:
         axes = figure.add_subplot(grid[1, :], ylim=(-0.05, 1.05), ylabel="score alone")
         axes.set_xlabel("seconds" if in_seconds else "stretch")

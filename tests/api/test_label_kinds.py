@@ -1,10 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import ddlearn
 from ddlearn.api.label_kinds import mistaken_kind
 from ddlearn.errors import InputError
-from tests.toys import toy_clips
+from tests.toys import ROOT, toy_clips
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,20 @@ def test_a_column_of_numbers_is_called_what_it_is(command, tmp_path):
         ddlearn.ingest(frames, tmp_path / "s.zarr", labels=numbers)
     with pytest.raises(InputError, match="regression"):
         command(ddlearn.ingest(frames, tmp_path / "s.zarr", labels=numbers.round(2).astype(str)))
+
+
+def test_the_manuals_regression_runs_as_written(tmp_path):
+    speeds = np.random.default_rng(0).uniform(0.1, 1.0, 20).round(3)
+    time, _, x = np.indices((5, 12, 24))
+    (tmp_path / "waves").mkdir()
+    for number, speed in enumerate(speeds):
+        frames = np.uint8(128 + 60 * np.sin((x - speed * time) / 2))
+        np.save(tmp_path / f"waves/{number:02}.npy", frames)
+    files = [f"{number:02}.npy" for number in range(20)]
+    table = pd.DataFrame({"file": files, "label": "wave", "group": [*"abcde"] * 4, "speed": speeds})
+    scope = {"ddlearn": ddlearn}
+    scope["clips"] = ddlearn.ingest(tmp_path / "waves", tmp_path / "s.zarr", labels=table)
+
+    blocks = (ROOT / "docs/stores.md").read_text("utf-8").split("```")
+    exec(next(block for block in blocks if "RidgeCV" in block).removeprefix("python"), scope)
+    assert np.abs(scope["predicted"] - speeds).mean() < 0.08
