@@ -28,6 +28,12 @@ def test_cctv_figures_equal_scikit_learns_and_its_probabilities_are_calibrated(c
     assert result.pooled.calibration_error <= 0.08
 
 
+def test_best_tells_fights_on_unseen_cameras(cctv):
+    result = ddlearn.evaluate(cctv, splits="folds:5", seed=100)
+    assert result.accuracy >= 0.76
+    assert result.pooled.calibration_error < 0.1
+
+
 def test_a_cctv_model_flags_foreign_footage_and_few_new_cameras(data, cctv, result, tmp_path):
     textures = ddlearn.ingest(data / "textures", tmp_path / "textures.zarr", frames=50)
     noise = np.random.default_rng(0).integers(0, 256, (50, 120, 160), dtype=np.uint8)

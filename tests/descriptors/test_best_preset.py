@@ -42,11 +42,3 @@ def test_best_knows_the_actions_of_unseen_people(data, tmp_path):
     labels = data / "weizmann" / "groups.csv"
     clips = ddlearn.ingest(data / "weizmann", tmp_path / "w.zarr", labels=labels)
     assert ddlearn.evaluate(clips, splits="folds:9").accuracy >= 0.9
-
-
-@pytest.mark.slow
-def test_best_tells_fights_on_unseen_cameras(data, tmp_path):
-    clips = ddlearn.ingest(data / "cctv", tmp_path / "c.zarr", labels=data / "cctv" / "groups.csv")
-    result = ddlearn.evaluate(clips, splits="folds:5", seed=100)
-    assert result.accuracy >= 0.76
-    assert result.pooled.calibration_error < 0.1
