@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -121,10 +122,7 @@ class HeldOut:
         """The figures over all rows. The AUC is the mean over classes, each against the rest."""
         right, error = self.right, None
         recalls = (self.design.mean(right[rows], rows) for rows in self.members.values())
-        auc: tuple[float | None, Interval | None] = None, None
-        if self._ranks:
-            # Of two classes, the second is the positive one, as in scikit-learn.
-            auc = self._auc(average(map(self._area, [1] if self.n_classes == 2 else self.members)))
+        auc = self._aucs.get(None, (None, None))
         if (bins := self.reliability()) is not None:
             error = float(np.average(abs(bins.confidence - bins.accuracy), weights=bins.counts))
         return PooledScores(
@@ -161,15 +159,31 @@ class HeldOut:
     def _ranks(self) -> bool:
         return self.probabilities is not None and len(self.members) > 1
 
+    @cached_property
+    def _aucs(self) -> dict[int | None, tuple[float, Interval]]:
+        """Each tested class's AUC and its interval, and under None their mean."""
+        found: dict[int | None, tuple[float, Interval]] = {}
+
+        # One at a time, since all classes' errors together are as large as the probabilities.
+        def areas() -> Iterator[Estimate]:
+            for code in self.members:
+                found[code] = self._auc(area := self._area(code))
+                yield area
+
+        if self._ranks:
+            mean = self._auc(average(areas()))
+            # Of two classes, the second is the positive one, as in scikit-learn.
+            found[None] = found[1] if self.n_classes == 2 else mean
+        return found
+
     def _class_score(self, code: int) -> ClassScore:
         actual, claimed = self.truth == code, self.predicted == code
-        has_area = self._ranks and code in self.members
         return ClassScore(
             len(np.unique(self.items[actual])),
             *self._share(claimed, among=actual),
             *self._share(~claimed, among=~actual),
             *self._share(actual, among=claimed),
-            *(self._auc(self._area(code)) if has_area else (None, None)),
+            *self._aucs.get(code, (None, None)),
         )
 
     def _figure(self, estimate: Estimate, handicap: float | None = None) -> tuple[float, Interval]:

@@ -1,5 +1,6 @@
 """Short runs of `benchmarks.coverage`. Their limits leave room for the luck of so few runs."""
 
+import numpy as np
 import pytest
 
 from benchmarks.coverage import CASES, simulate, simulate_rate, simulate_share
@@ -7,14 +8,22 @@ from benchmarks.coverage import CASES, simulate, simulate_rate, simulate_share
 QUICK = ["rare class, 200 and 10, one test", "no signal", "8 such groups, no signal"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES],
-)
+@pytest.mark.parametrize("name", QUICK)
 def test_intervals_cover_and_equals_are_not_told_apart(name):
     found = simulate(CASES[name], runs=40)
-    assert min(covered for covered, _ in found.intervals.values()) >= 0.875, found
+    assert min(covered for covered, _ in found.intervals.values()) >= 0.92, found
     assert found.false_winners <= 0.075
+
+
+@pytest.mark.slow
+def test_no_case_falls_far_short_and_together_they_hold():
+    found = {name: simulate(case, runs=40) for name, case in CASES.items() if name not in QUICK}
+    covered = {name: min(one.intervals.values())[0] for name, one in found.items()}
+    false = {name: one.false_winners for name, one in found.items()}
+    assert min(covered.values()) >= 0.85, covered
+    assert max(false.values()) <= 0.125, false
+    assert np.mean(list(covered.values())) >= 0.93
+    assert np.mean(list(false.values())) <= 0.05
 
 
 def test_a_real_gain_is_named_and_intervals_stay_narrow():

@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 from ddlearn.errors import InputError
+from ddlearn.evaluation.estimates import average
 from ddlearn.evaluation.splits import make_splits
 from ddlearn.evaluation.trial import Outcome
 from tests.evaluation.made import gathered, made
@@ -53,7 +54,7 @@ def test_repeating_a_trial_leaves_every_interval_as_it_was():
 
 
 @pytest.mark.slow
-def test_many_groups_tested_once_give_the_intervals_of_a_plain_bootstrap():
+def test_groups_tested_once_give_the_variances_of_a_plain_bootstrap():
     result = made(["a", "b", "c"], n=3000, splits="halves", trials=1)
     table, rng = result.held_out, np.random.default_rng(0)
     members = [np.flatnonzero(table.units == unit) for unit in np.unique(table.units)]
@@ -63,9 +64,14 @@ def test_many_groups_tested_once_give_the_intervals_of_a_plain_bootstrap():
         truth, predicted = table.truth[rows], table.predicted[rows]
         auc = metrics.roc_auc_score(truth, table.probabilities[rows], multi_class="ovr")
         draws.append([np.mean(truth == predicted), auc, np.mean(truth[predicted == 0] == 0)])
-    pooled = result.pooled
-    found = [pooled.interval, pooled.auc_interval, result.per_class["a"].precision_interval]
-    np.testing.assert_allclose(np.ptp(found, axis=1), 3.92 * np.std(draws, axis=0), rtol=0.2)
+    claimed = table.predicted == 0
+    estimates = [
+        table.design.mean(table.right),
+        average(map(table._area, range(3))),
+        table.design.mean(table.right[claimed], claimed),
+    ]
+    found = np.sqrt([table.design.variance(estimate) for estimate in estimates])
+    np.testing.assert_allclose(found, np.std(draws, axis=0), rtol=0.15)
 
 
 def led_by_priors(n_folds):
