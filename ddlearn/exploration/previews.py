@@ -1,6 +1,7 @@
 """Previews of stored clips, and galleries of them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 
@@ -13,15 +14,16 @@ from ddlearn.viz.gallery_previews import preview
 _MOST_COLUMNS = 4
 
 
+def preview_of(clips: Clips, position: int) -> str:
+    """Return a data URL of one clip's stored frames."""
+    clip = clips.footage(position)
+    return preview(clip.frames if clip.colour is None else clip.colour, clips.items[position].fps)
+
+
 def previews_of(clips: Clips, positions: Sequence[int]) -> list[str]:
     """Return a data URL for each position. They are few, so local threads make them."""
-
-    def make(position: int) -> str:
-        clip = clips.footage(position)
-        frames = clip.frames if clip.colour is None else clip.colour
-        return preview(frames, clips.items[position].fps)
-
     with Runner() as runner:
+        make = partial(preview_of, clips)
         return list(runner.map("preview", make, positions, unit="items", on_driver=True))
 
 

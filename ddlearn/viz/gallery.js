@@ -1,20 +1,36 @@
-// The galleries, the selection and the keys. A clip is its position in data.ids.
-// Names only ever enter the page as text nodes and property values.
+// The galleries and the selection, on the offline page and the served one alike.
+// A clip is its position in data.ids. Names only ever enter the page as text nodes and properties.
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const labels = new Labels(data);
+/**
+ * What differs between the two pages. A method may return a promise, and fail with a message.
+ *
+ * @typedef Backend
+ * @property {object} data  what ddlearn.viz.gallery.Page holds
+ * @property {function} labelOf, isChanged, hasPreview  of a clip, at once
+ * @property {function} preview  a clip's picture, as a URL
+ * @property {function} similar  the clips nearest to a clip
+ * @property {function} tabs  the galleries as they are now
+ * @property {function} give  (clips, name); a name of null takes the label away
+ * @property {function} rename  (old, name)
+ * @property {function} travel  ("undo" or "redo"), returning a few words on the change
+ * @property {boolean} canUndo, canRedo
+ * @property {string[][]} keys  as Classes has them; `keepKeys` saves others
+ * @property {string} kept  what to say once a change is made
+ * @property {string} warning  what the user must know until it passes
+ */
+let backend, data, map;
+
 const MOST_CARDS_FROM_MAP = 120;
-const MOST_LABEL_BUTTONS = 40;
 const COLOURS = ["#4477aa", "#ee7733", "#228833", "#cc3311", "#aa3377", "#33bbee", "#ccbb44", "#009988", "#ee99aa", "#8866cc"];
 
-let selected = new Set();
+let openedTab = null;
 let cards = []; // those of the open tab, in order: {element, clip, group}
+let selected = new Set(); // only clips that have a card
 let cursor = -1;
 let pointed = null;
 
+const byId = (id) => document.getElementById(id);
 const colour = (index) => COLOURS[index] ?? `hsl(${(index * 137.5) % 360} 55% ${42 + 9 * (index % 3)}%)`;
-const labelColour = (name) => (name === null ? "#a8b0b9" : colour(labels.names.indexOf(name)));
 const number = (n) => n.toLocaleString("en");
 const count = (n) => `${number(n)} ${data.noun}${n === 1 ? "" : "s"}`;
 
@@ -25,25 +41,76 @@ function make(tag, properties, ...children) {
 }
 
 function dot(background) {
-  return make("span", { className: "dot", style: `background: ${background}` });
+  const element = make("span", { className: "dot" });
+  element.style.background = background;
+  return element;
 }
 
-function picture(clip) {
-  const src = data.previews[clip];
-  return src
-    ? make("img", { className: "picture", src, alt: "", loading: "lazy", draggable: false })
-    : make("div", { className: "picture" }, "no preview");
+function say(text, { isProblem = false } = {}) {
+  Object.assign(byId("status"), { textContent: text, className: isProblem ? "problem" : "" });
+}
+
+const sayProblem = (error) => say(error.message, { isProblem: true });
+
+function onEnter(input, action) {
+  input.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    action();
+  };
 }
 
 // ---- Galleries
 
+const previewLoader = new IntersectionObserver(async (entries) => {
+  for (const { target, isIntersecting } of entries) {
+    if (!isIntersecting) continue;
+    previewLoader.unobserve(target);
+    try {
+      if (target.isConnected) target.src = await backend.preview(target.clip);
+    } catch (error) {
+      target.replaceWith(make("div", { className: "picture", title: error.message }, "no preview"));
+    }
+  }
+});
+
+function picture(clip) {
+  if (!backend.hasPreview(clip)) return make("div", { className: "picture" }, "no preview");
+  const image = make("img", { className: "picture", clip, alt: "", draggable: false });
+  previewLoader.observe(image);
+  return image;
+}
+
+function showTabs(tabs) {
+  const button = ({ name, total }) =>
+    make(
+      "button",
+      { name, ariaCurrent: name === openedTab?.name, onclick: () => openNamedTab(name) },
+      `${name} `,
+      make("span", { className: "quiet" }, number(total)),
+    );
+  byId("tabs").replaceChildren(...tabs.map(button));
+}
+
+async function openNamedTab(name) {
+  try {
+    const tabs = await backend.tabs();
+    showTabs(tabs);
+    openTab(tabs.find((tab) => tab.name === name) ?? tabs[0]);
+  } catch (error) {
+    sayProblem(error);
+  }
+}
+
 function openTab(tab) {
-  for (const button of byId("tabs").children) button.ariaCurrent = button.tab === tab;
-  [cards, cursor] = [[], -1];
-  const about = tab.groups.length ? tab.about : "None were found.";
+  for (const button of byId("tabs").children) button.ariaCurrent = button.name === tab.name;
+  [openedTab, cards, cursor, selected] = [tab, [], -1, new Set()];
+  previewLoader.disconnect();
+  const about = tab.groups.length ? tab.about : "There are none.";
   byId("gallery").replaceChildren(make("p", { className: "quiet" }, about), ...tab.groups.map(section));
   byId("gallery").scrollTop = 0;
   showLabels();
+  if (tab.is_queue) moveTo(Math.max(cards.findIndex(({ clip }) => backend.labelOf(clip) === null), 0));
 }
 
 function section(group) {
@@ -51,17 +118,18 @@ function section(group) {
   const size = count(total) + (group.shown.length < total ? `, ${group.shown.length} shown` : "");
   const input = make("input", { placeholder: "Label", ariaLabel: `Label for all of ${group.title}`, autocomplete: "off" });
   input.setAttribute("list", "known");
+  const labelAll = () => giveTyped(input, group.members);
+  onEnter(input, labelAll);
   const head = make(
-    "form",
-    { className: "row" },
+    "div",
+    { className: "row head" },
     ...(group.colour === null ? [] : [dot(colour(group.colour))]),
     make("h2", {}, group.title),
     make("span", { className: "quiet" }, size),
     make("span", { className: "spacer" }),
     input,
-    make("button", {}, `Label all ${number(total)}`),
+    make("button", { onclick: labelAll }, `Label all ${number(total)}`),
   );
-  head.onsubmit = (event) => submit(event, input, group.members);
   const shown = group.shown.map((clip, index) => card(clip, group.captions[index], group));
   const grid = make("div", { className: "cards", role: "listbox", ariaMultiSelectable: true, ariaLabel: group.title }, ...shown);
   return make("section", { className: total <= 2 ? "pair" : "" }, head, grid);
@@ -75,7 +143,7 @@ function card(clip, caption, group) {
     picture(clip),
     make("div", { className: "text id" }, make("bdi", {}, data.ids[clip])),
     make("div", { className: "label" }),
-    make("div", { className: "text quiet" }, caption),
+    make("div", { className: "caption quiet" }, caption),
   );
   element.onclick = (event) => {
     if (event.shiftKey && cursor >= 0) {
@@ -84,31 +152,47 @@ function card(clip, caption, group) {
     } else if (event.ctrlKey || event.metaKey) {
       select(selected.delete(clip) ? selected : [...selected, clip]);
     } else select([clip]);
-    cursor = index;
-    point(clip);
+    setCursor(index);
   };
   cards.push({ element, clip, group });
   return element;
 }
 
 function selectOnMap(clips) {
-  selected = new Set(clips);
-  if (!clips.length) return showSelection();
-  const previewed = clips.filter((clip) => clip in data.previews);
+  if (!clips.length) return select([]);
+  const previewed = clips.filter((clip) => backend.hasPreview(clip));
   const shown = (previewed.length ? previewed : clips).slice(0, MOST_CARDS_FROM_MAP);
   const captions = shown.map((clip) => `cluster ${data.clusters[clip]}`);
   const group = { title: "Selected on the map", members: clips, shown, captions, colour: null };
-  openTab({ about: "A label goes to all that are selected, shown or not.", groups: [group] });
+  openTab({ about: "Keys label those that are shown. “Label all” reaches any others too.", groups: [group], onMap: clips });
+  moveTo(0);
+  select(shown);
+}
+
+async function showSimilar() {
+  if (cursor < 0) return say(`Select one ${data.noun} first.`);
+  const { clip } = cards[cursor];
+  try {
+    const members = [clip, ...(await backend.similar(clip))];
+    const captions = members.map((_, index) => (index ? "" : "the example"));
+    const group = { title: `Like ${data.ids[clip]}`, members, shown: members, captions, colour: null };
+    openTab({ about: "The nearest come first.", groups: [group] });
+    moveTo(0);
+  } catch (error) {
+    sayProblem(error);
+  }
 }
 
 function point(clip) {
   pointed = clip;
-  const lines = [data.ids[clip], `cluster ${data.clusters[clip]}`, labels.of(clip) ?? "no label"];
+  const lines = [data.ids[clip], `cluster ${data.clusters[clip]}`, backend.labelOf(clip) ?? "no label"];
   const text = make("div", {}, ...lines.map((line) => make("div", {}, line)));
-  byId("pointed").replaceChildren(...(clip in data.previews ? [picture(clip)] : []), text);
+  const shown = byId("pointed").querySelector("img");
+  const pictures = !backend.hasPreview(clip) ? [] : [shown?.clip === clip && shown.src ? shown : picture(clip)];
+  byId("pointed").replaceChildren(...pictures, text);
 }
 
-// ---- Selecting and labelling
+// ---- Selecting
 
 function select(clips) {
   selected = new Set(clips);
@@ -118,84 +202,33 @@ function select(clips) {
 function showSelection() {
   for (const { element, clip } of cards) element.ariaSelected = selected.has(clip);
   byId("selection").textContent = selected.size ? `${count(selected.size)} selected` : "None selected";
-  map.draw(selected);
+  map.draw(selected.size > 1 && openedTab.onMap ? new Set(openedTab.onMap) : selected);
 }
 
-function showLabels() {
-  for (const { element, clip } of cards) {
-    const name = labels.of(clip);
-    const text = make("span", { className: labels.isChanged(clip) ? "text changed" : "text" }, name);
-    element.querySelector(".label").replaceChildren(...(name === null ? [] : [dot(labelColour(name)), text]));
-  }
-  const tally = new Map();
-  for (const clip of data.ids.keys()) tally.set(labels.of(clip), (tally.get(labels.of(clip)) ?? 0) + 1);
-  const button = (name, index) =>
-    make(
-      "button",
-      { type: "button", title: name, onclick: () => give([...selected], name) },
-      ...(index < 9 ? [make("kbd", {}, index + 1)] : []),
-      dot(labelColour(name)),
-      make("span", { className: "text" }, name),
-      make("span", { className: "quiet" }, number(tally.get(name) ?? 0)),
-    );
-  byId("palette").replaceChildren(...labels.names.slice(0, MOST_LABEL_BUTTONS).map(button));
-  byId("known").replaceChildren(...labels.names.map((value) => make("option", { value })));
-  const [total, changed] = [data.ids.length, labels.changed().length];
-  byId("progress").textContent = `${number(total - (tally.get(null) ?? 0))} of ${count(total)} labelled`;
-  byId("download").textContent = `Download ${number(changed)} new label${changed === 1 ? "" : "s"}`;
-  byId("download").disabled = !changed;
-  byId("undo").disabled = !labels.history.length;
-  if (pointed !== null) point(pointed);
-  showSelection();
+/** Tell whether the middle of a card is on the screen, and nothing lies over it. */
+function isInSight({ element }) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
 }
 
-function say(text) {
-  const warning = " This browser is not keeping your labels: download them before you leave.";
-  byId("status").textContent = text + (labels.isSaved ? "" : warning);
+function setCursor(index) {
+  cursor = index;
+  point(cards[index].clip);
+  document.dispatchEvent(new CustomEvent("cursor", { detail: cards[index].clip }));
 }
 
-function give(clips, name) {
-  if (!clips.length) return say("Select something first: click it, or use the arrow keys.");
-  const replaced = clips.filter((clip) => ![null, name].includes(labels.of(clip))).length;
-  labels.give(clips, name);
-  showLabels();
-  if (name === null) say(`${count(clips.length)} back to the stored label.`);
-  else say(`${count(clips.length)} labelled “${name}”.${replaced ? ` ${number(replaced)} had another label.` : ""}`);
+function bringIntoSight(card) {
+  card.element.scrollIntoView({ block: "nearest" });
+  if (!isInSight(card)) card.element.scrollIntoView({ block: "center" });
 }
 
-function submit(event, input, clips) {
-  event.preventDefault();
-  const name = input.value.trim().normalize();
-  if (!name) return input.focus();
-  give(clips, name);
-  if (!clips.length) return;
-  input.value = "";
-  input.blur();
-}
-
-function undo() {
-  const undone = labels.undo();
-  showLabels();
-  say(undone ? `Undone for ${count(undone)}.` : "Nothing to undo.");
-}
-
-function download() {
-  if (!labels.changed().length) return say("There are no new labels to download.");
-  const href = URL.createObjectURL(new Blob([labels.table()], { type: "text/csv" }));
-  make("a", { href, download: "labels.csv" }).click();
-  say("Now store them: ddlearn label STORE labels.csv");
-}
-
-// ---- Keys
-
-function moveTo(index, { shiftKey }) {
+function moveTo(index, { shiftKey } = {}) {
   if (!cards.length) return;
-  cursor = cursor < 0 ? 0 : Math.max(0, Math.min(index, cards.length - 1));
+  setCursor(Math.max(0, Math.min(index, cards.length - 1)));
   const { element, clip } = cards[cursor];
   element.focus({ preventScroll: true });
-  element.scrollIntoView({ block: "nearest" });
+  bringIntoSight(cards[cursor]);
   select(shiftKey ? [...selected, clip] : [clip]);
-  point(clip);
 }
 
 // The card in the next row up (-1) or down (1) that lies nearest to the cursor's column.
@@ -210,61 +243,3 @@ function rowAway(step) {
   while (cards[index + step] && box(index + step).top === row && across(index + step) < across(index)) index += step;
   return index;
 }
-
-const KEYS = {
-  arrowleft: (event) => moveTo(cursor - 1, event),
-  arrowright: (event) => moveTo(cursor + 1, event),
-  arrowup: (event) => moveTo(rowAway(-1), event),
-  arrowdown: (event) => moveTo(rowAway(1), event),
-  a: () => select(cards[Math.max(cursor, 0)]?.group.members),
-  l: () => byId("label").focus(),
-  u: undo,
-  d: download,
-  delete: () => give([...selected], null),
-  backspace: () => give([...selected], null),
-  escape: () => select([]),
-};
-
-document.onkeydown = (event) => {
-  const key = event.key?.toLowerCase();
-  if (event.target.matches("input, select")) {
-    if (key === "escape") event.target.blur();
-    return;
-  }
-  const name = /^[1-9]$/.test(key) ? labels.names[key - 1] : undefined;
-  let action = name === undefined ? KEYS[key] : () => give([...selected], name);
-  if (event.ctrlKey || event.metaKey || event.altKey) action = key === "z" ? undo : null;
-  if (!action) return;
-  event.preventDefault();
-  action(event);
-};
-
-// ---- Start
-
-const colouring = byId("colouring");
-const map = new ClipMap(byId("map"), data, {
-  colourOf: (clip) => (colouring.value === "label" ? labelColour(labels.of(clip)) : colour(data.clusters[clip])),
-  onPoint: point,
-  onSelect: selectOnMap,
-});
-colouring.onchange = showSelection;
-byId("undo").onclick = undo;
-byId("download").onclick = download;
-byId("labelling").onsubmit = (event) => submit(event, byId("label"), [...selected]);
-byId("notes").append(...data.notes.map((note) => make("p", {}, note)));
-for (const tab of data.tabs) {
-  const total = make("span", { className: "quiet" }, number(tab.total));
-  byId("tabs").append(make("button", { tab, onclick: () => openTab(tab) }, `${tab.name} `, total));
-}
-// The same store, open in another tab of the browser.
-window.onstorage = (event) => {
-  if (event.key !== labels.key) return;
-  labels.load();
-  showLabels();
-};
-window.onbeforeunload = (event) => {
-  if (!labels.isSaved && labels.changed().length) event.preventDefault();
-};
-labels.forgetStored();
-openTab(data.tabs[0]);
-say(labels.changed().length ? "The labels that you gave earlier are here, in bold." : "Label a whole cluster, or select some and label those.");

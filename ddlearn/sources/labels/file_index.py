@@ -58,7 +58,7 @@ class FileIndex:
         """Return the ids that fit a path best, or the path that an annotation tool made of it."""
         if (path := path.replace("\\", "/")) in self.readers:
             return [path]
-        if found := self._by_ending(path):
+        if found := self._by_stripped.get(path) or self._by_ending(path):
             return found
         if path.endswith(".eaf"):  # ELAN's file is named after its video
             return self._by_ending(path.rpartition("/")[2].removesuffix(".eaf"))
@@ -128,6 +128,15 @@ class FileIndex:
             by_name[name].append(id_)
             if names_a_file(name):
                 by_name[name.rpartition(".")[0]].append(id_)
+        return by_name
+
+    @cached_property
+    def _by_stripped(self) -> dict[str, list[str]]:
+        """The ids that start or end with a space, as a table's cell is read: without it."""
+        by_name = defaultdict(list)
+        for id_ in self.readers:
+            if id_.strip() != id_:
+                by_name[id_.strip()].append(id_)
         return by_name
 
     @cached_property
