@@ -9,24 +9,27 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ddlearn.cells.grid import Cells, Grid, sliced
+from ddlearn.cells.grid import Cells, Grid
 from ddlearn.cells.pooling import Regions
-from ddlearn.detection.elementary import DISTANCES, NAMES, elementary_vectors
+from ddlearn.detection.elementary import DISTANCES, NAMES, REACH, elementary_vectors
 from ddlearn.detection.scoring import FOREIGN, LOWEST, Scores, best_regions, masked
 from ddlearn.errors import InputError
 
 LABEL = "unusual"
 
 _PLACE = 0.2  # of the frame's short side
-_COST_OF_A_CELL = (0.02, 0.04, 0.006, 0.006)  # for each distance, of a word seen that far away
-_STEADY = 3  # steps, of which most must be unusual: a clock's tick or a glitch is briefer
-_LIGHT_JUMP = 1  # in the stored brightness of most cells
+# Far below the thresholds, motion decides the order: it is the most telling there.
+_SLOPES = np.array([6, 12, 12, 12], np.float32)
+_STILL = 0.02  # the length below which a vector counts as zero
 _LEAST_CONTRAST = 0.5  # in stored edge strengths
-_VECTORS_AT_ONCE = 2048
+_VECTORS_AT_ONCE = 256  # their distances then stay in the cache
 
 
 class Dictionary(NamedTuple):
-    """Words (words, k) of normal footage, and where each was seen: bool, (places, words)."""
+    """Words (words, k) of normal footage, and where each was seen: bool, (places, words).
+
+    Stillness is a word like any other, so it is unusual where the water always moves.
+    """
 
     words: np.ndarray
     seen: np.ndarray
@@ -45,21 +48,20 @@ class NormalScorer:
         What the camera's view looks like, in several lights.
     least_likeness : float
         A view that is less like all of those is another camera's.
-    gains, offsets : ndarray, shape (4,)
-        They put each distance on the scale of scores.
+    thresholds : ndarray, shape (4,)
+        The distances at which an alarm is raised.
     """
 
     grid: Grid
     dictionaries: Sequence[Dictionary]
     views: np.ndarray
     least_likeness: float
-    gains: np.ndarray
-    offsets: np.ndarray
+    thresholds: np.ndarray
 
     labels: ClassVar = (LABEL,)
-    causes: ClassVar = DISTANCES
+    causes: ClassVar = tuple(distance.name for distance in DISTANCES)
     names: ClassVar = NAMES
-    reach: ClassVar = _STEADY // 2 + 1
+    reach: ClassVar = REACH
 
     def check(self, grid: Grid, name: str) -> None:
         """Raise unless the footage has the size of the camera's."""
@@ -73,7 +75,7 @@ class NormalScorer:
     def score(self, cells: Cells, allowed: np.ndarray) -> Scores:
         """Score all steps but the `reach` at each end, within the allowed cells (rows, columns)."""
         cells = masked(cells, allowed)
-        scaled = self.distances(cells) * self.gains + self.offsets
+        scaled = self.scaled(self.distances(cells, allowed))
         best, boxes = best_regions(scaled.max(axis=2), places(self.grid), cells["flow"], allowed)
         at_best = scaled[np.arange(len(best)), best]
         likeness = self.likeness(cells["appearance"][self.reach : -self.reach])
@@ -82,15 +84,36 @@ class NormalScorer:
         causes = np.where(is_foreign, FOREIGN, at_best.argmax(axis=1)).astype(np.uint8)
         return Scores(values[:, None].astype(np.float32), boxes[:, None], causes[:, None])
 
-    def distances(self, cells: Cells) -> np.ndarray:
+    def distances(self, cells: Cells, allowed: np.ndarray) -> np.ndarray:
         """Return each distance at each place: (steps - 2 * reach, places, 4)."""
-        moves, vectors = elementary_vectors(sliced(cells, slice(1, -1)), places(self.grid))
-        distances = np.zeros((*moves.shape, len(vectors)), np.float32)
-        where = np.nonzero(moves)[1]
-        parts = zip(vectors, self.dictionaries, self._costs, strict=True)
-        distances[moves] = np.column_stack([_nearest(x, d.words, c, where) for x, d, c in parts])
-        distances[light_changes(cells["appearance"])] = 0
-        return np.sort(sliding_window_view(distances, _STEADY, axis=0))[..., _STEADY // 2]
+        regions, columns = places(self.grid), []
+        is_cut = (regions.members & ~allowed).any(axis=(1, 2))
+        for distance, (vectors, counts), (words, _), costs in zip(
+            DISTANCES,
+            elementary_vectors(cells, regions),
+            self.dictionaries,
+            self._costs,
+            strict=True,
+        ):
+            squares = np.einsum("spk,spk->sp", vectors, vectors)
+            # Where zones or a frozen picture have taken motion away, its lack is no event.
+            may_be_still = (
+                is_cut | ~counts[:, None] | (costs[:, ~words.any(axis=1)] == 0).any(axis=1)
+            )
+            is_looked_up = (squares > _STILL**2) | ~may_be_still
+            gains = np.zeros_like(squares)
+            gains[is_looked_up] = _gains(
+                vectors[is_looked_up], words, costs, is_looked_up.nonzero()[1]
+            )
+            gains[may_be_still] = np.minimum(gains[may_be_still], 0)
+            nearest = np.sqrt(np.maximum(squares + gains, 0))
+            runs = sliding_window_view(nearest, distance.steady, axis=0)
+            columns.append(np.sort(runs)[..., distance.steady // 2])
+        return np.stack(columns, axis=-1)
+
+    def scaled(self, distances: np.ndarray) -> np.ndarray:
+        """Turn distances (..., 4) into scores, which are 0 at the thresholds."""
+        return (distances / self.thresholds - 1) * _SLOPES
 
     def likeness(self, appearance: np.ndarray) -> np.ndarray:
         """Return how like a known view each step is, up to 1; NaN if it shows too little."""
@@ -102,12 +125,14 @@ class NormalScorer:
         """For each distance, (places, words): a word's squared length, and its cost for the way."""
         _, tops, lefts = places(self.grid).layouts[0]
         costs = []
-        for (words, seen), price in zip(self.dictionaries, _COST_OF_A_CELL, strict=True):
+        for (words, seen), distance in zip(self.dictionaries, DISTANCES, strict=True):
             unseen = (~seen.T).astype(np.uint8).reshape(-1, len(tops), len(lefts))
             ways = [
                 cv2.distanceTransform(one, cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for one in unseen
             ]
-            squares = np.square(price * np.minimum(np.reshape(ways, seen.T.shape), 100)).T
+            squares = np.square(
+                distance.cost_of_a_cell * np.minimum(np.reshape(ways, seen.T.shape), 100)
+            ).T
             costs.append(np.ascontiguousarray(squares + np.square(words).sum(axis=1), np.float32))
         return costs
 
@@ -116,13 +141,6 @@ class NormalScorer:
 def places(grid: Grid) -> Regions:
     """Return the regions that each have a normal of their own."""
     return Regions(grid.shape, (_PLACE,))
-
-
-def light_changes(appearance: np.ndarray) -> np.ndarray:
-    """Tell, for all steps but the first and last, if the whole picture grows lighter or darker."""
-    luma = appearance[..., 0].reshape(len(appearance), -1).astype(np.int16)
-    jumps = np.abs(np.median(np.diff(luma, axis=0), axis=1)) >= _LIGHT_JUMP
-    return jumps[:-1] | jumps[1:]
 
 
 def views_of(appearance: np.ndarray) -> np.ndarray:
@@ -135,18 +153,16 @@ def views_of(appearance: np.ndarray) -> np.ndarray:
     return views / np.where(lengths > _LEAST_CONTRAST * np.sqrt(views.shape[1]), lengths, np.inf)
 
 
-def _nearest(
+def _gains(
     vectors: np.ndarray, words: np.ndarray, costs: np.ndarray, where: np.ndarray
 ) -> np.ndarray:
-    """Return each vector's distance to its nearest word, or to stillness, which is always usual."""
-    squares = np.einsum("nk,nk->n", vectors, vectors)
-    for start in range(0, len(vectors) if len(words) else 0, _VECTORS_AT_ONCE):
+    """Return each vector's squared distance to its nearest word, less its own squared length."""
+    nearest, doubled = np.empty(len(vectors), np.intp), np.ascontiguousarray(-2 * words.T)
+    for start in range(0, len(vectors), _VECTORS_AT_ONCE):
         some = slice(start, start + _VECTORS_AT_ONCE)
-        gains = (-2 * vectors[some]) @ words.T
-        gains += costs[where[some]]
-        # A matrix product's rounding depends on its shape. Worked out row by row, a step has the
-        # same score in a file as in a live feed.
-        nearest = gains.argmin(axis=1)
-        products = np.einsum("nk,nk->n", vectors[some], words[nearest])
-        squares[some] += np.minimum(costs[where[some], nearest] - 2 * products, 0)
-    return np.sqrt(np.maximum(squares, 0))
+        to_words = vectors[some] @ doubled
+        to_words += costs[where[some]]
+        nearest[some] = to_words.argmin(axis=1)
+    # A matrix product's rounding depends on its shape. Worked out row by row, a step has the same
+    # score in a file as in a live feed.
+    return costs[where, nearest] - 2 * np.einsum("nk,nk->n", vectors, words[nearest])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid
-from ddlearn.detection.elementary import DISTANCES, NAMES, elementary_vectors
+from ddlearn.detection.elementary import DISTANCES, NAMES, REACH, elementary_vectors
 from ddlearn.detection.examples import FOLDS, Part, deal, group_of, runs_of, sample_of
 from ddlearn.detection.normal import Dictionary, NormalScorer, places, views_of
 from ddlearn.detection.scoring import LOWEST, read_in_context
@@ -30,12 +30,9 @@ _WORDS, _VIEWS = 128, 8  # in each quarter
 _VECTORS, _SAMPLE_MINUTES = 12_000, 60  # likewise
 _MARGIN = 1.0  # seconds around a marked event
 _LEAST_STEPS = 2 * FOLDS
-# What is usual reaches at least this far, even where the footage was perfectly still.
-_LEAST_REACH = np.array([0.12, 0.4, 0.06, 0.06])
-# Motion is the most telling, so the other distances must stand out further to raise an alarm.
-_HANDICAPS = np.array([0, 1, 1, 1])
-_STEEPNESS = 3.0
-_LEAST_TAIL = 0.15
+# Where footage is too short to show a rate, the threshold rises by this share for each factor of e
+# that is lacking. A slope measured on so little would be noise.
+_PROJECTION = 0.075
 _OTHER_VIEW = 0.3  # of the likeness that held-out footage has
 
 
@@ -55,9 +52,9 @@ def train_normal(
         for fold, own in words.items()
     }
     found = map_parts(runner, "learn each place", partial(_where_seen, words), parts)
-    for part, pairs in zip(parts, found, strict=True):
-        for table, flat in zip(seen[part.fold], pairs, strict=True):
-            table.flat[flat] = True
+    for part, tables in zip(parts, found, strict=True):
+        for table, bits in zip(seen[part.fold], tables, strict=True):
+            table |= np.unpackbits(bits, count=table.size).reshape(table.shape) > 0
 
     def without(left_out: int | None) -> NormalScorer:
         kept = [fold for fold in words if fold != left_out]
@@ -68,30 +65,22 @@ def train_normal(
             for d in range(len(DISTANCES))
         ]
         known = np.vstack([views[fold] for fold in kept])
-        return NormalScorer(grid, dictionaries, known, -1.0, np.ones(4), np.zeros(4))
+        return NormalScorer(grid, dictionaries, known, -1.0, np.ones(len(DISTANCES)))
 
     task = partial(_held_out, {fold: without(fold) for fold in words})
     distances, likeness = zip(
         *map_parts(runner, "score held-out footage", task, parts), strict=True
     )
-    gains, offsets = _scales(np.vstack(distances))
-    scores = [(own * gains + offsets).max(axis=1) for own in distances]
-    # Stillness scores the same every time, and is no candidate for an alarm.
-    peaks = np.concatenate(
-        [peaks_of(s, own.any(axis=1)) for s, own in zip(scores, distances, strict=True)]
-    )
-    hours = sum(map(len, scores)) * STEP_SECONDS / 3600
-    level = max(level_for_rate(peaks, rate * hours, _LEAST_TAIL), 0.5 * float(offsets[0]))
+    hours = sum(map(len, distances)) * STEP_SECONDS / 3600
     usual = np.concatenate(likeness)
     scorer = replace(
         without(None),
         least_likeness=_least_likeness(usual[~np.isnan(usual)]),
-        gains=(_STEEPNESS * gains).astype(np.float32),
-        offsets=(_STEEPNESS * (offsets - level)).astype(np.float32),
+        thresholds=_thresholds(distances, rate * hours),
     )
     held_out = [np.full((one.recording.steps, 1), LOWEST) for one in marked]
-    for part, values in zip(parts, scores, strict=True):
-        held_out[part.position][part.start : part.stop, 0] = _STEEPNESS * (values - level)
+    for part, own in zip(parts, distances, strict=True):
+        held_out[part.position][part.start : part.stop, 0] = scorer.scaled(own).max(axis=1)
     return Trained(scorer, held_out, too_short(rate, hours))
 
 
@@ -131,64 +120,77 @@ def _parts_of(marked: Sequence[Marked]) -> list[Part]:
 def _words(
     parts: list[Part], grid: Grid, runner: Runner, seed: int
 ) -> tuple[dict[int, list[np.ndarray]], dict[int, np.ndarray]]:
-    """Return each fold's words for each distance, and its views."""
+    """Return each fold's words for each distance, of which the first is zero, and its views."""
     rng, words, views = np.random.default_rng(seed), {}, {}
     for fold in sorted({part.fold for part in parts}):
         sample = sample_of([part for part in parts if part.fold == fold], _SAMPLE_MINUTES, rng)
         density = _VECTORS / sum(part.stop - part.start for part in sample)
         drawn = map_parts(runner, "sample motion", partial(_draw, density, seed), sample)
         by_distance = zip(*(one.vectors for one in drawn), strict=True)
-        words[fold] = [cover(np.vstack(own), _WORDS) for own in by_distance]
+        words[fold] = [
+            np.pad(cover(np.vstack(own), _WORDS), [(1, 0), (0, 0)]) for own in by_distance
+        ]
         means = cover(np.vstack([one.views for one in drawn]), _VIEWS)
         views[fold] = means / np.linalg.norm(means, axis=1, keepdims=True)
     return words, views
 
 
-def _blocks(part: Part, reach: int = 0) -> Iterator[Cells]:
-    runs = read_in_context(part.recording, part.start, part.stop, NAMES, reach, Log())
+def _blocks(part: Part) -> Iterator[Cells]:
+    runs = read_in_context(part.recording, part.start, part.stop, NAMES, REACH, Log())
     return (cells for _, cells in runs)
 
 
 def _draw(density: float, seed: int, part: Part) -> _Sample:
     """Draw about `density` vectors for each step, the livelier the likelier."""
-    rng, vectors, views = np.random.default_rng([seed, part.position, part.start]), [], []
+    rng, drawn, views = np.random.default_rng([seed, part.position, part.start]), [], []
     for cells in _blocks(part):
-        moves, own = elementary_vectors(cells, places(part.recording.grid))
-        keys = rng.exponential(size=len(own[0])) / np.linalg.norm(own[0], axis=1)
-        chosen = np.argsort(keys)[: round(density * len(moves)) + 1]
-        vectors.append([one[chosen] for one in own])
+        own = []
+        for vectors, _ in elementary_vectors(cells, places(part.recording.grid)):
+            rows = vectors.reshape(-1, vectors.shape[-1])
+            keys = np.einsum("nk,nk->n", rows, rows) / np.square(rng.exponential(size=len(rows)))
+            own.append(rows[np.argsort(-keys)[: round(density * len(vectors)) + 1]])
+        drawn.append(own)
         views.append(views_of(cells["appearance"][::25]))
-    return _Sample([np.vstack(own) for own in zip(*vectors, strict=True)], np.vstack(views))
+    return _Sample([np.vstack(own) for own in zip(*drawn, strict=True)], np.vstack(views))
 
 
 def _where_seen(words: dict[int, list[np.ndarray]], part: Part) -> list[np.ndarray]:
-    """Return, for each distance, the flat positions in (places, words) of what the part shows."""
-    found = [np.zeros(0, np.intp) for _ in DISTANCES]
+    """Return, for each distance, which words the part shows where: (places, words), as bits."""
+    regions, own = places(part.recording.grid), words[part.fold]
+    seen = [np.zeros((len(regions.boxes), len(known)), bool) for known in own]
     for cells in _blocks(part):
-        moves, vectors = elementary_vectors(cells, places(part.recording.grid))
-        for index, (own, known) in enumerate(zip(vectors, words[part.fold], strict=True)):
-            if len(known):
-                flat = np.nonzero(moves)[1] * len(known) + nearest_words(own, known)
-                found[index] = np.union1d(found[index], flat)
-    return found
+        is_frozen = not cells["flow"].any()
+        for table, known, (vectors, counts) in zip(
+            seen, own, elementary_vectors(cells, regions), strict=True
+        ):
+            moves = vectors.any(axis=-1)
+            table[moves.nonzero()[1], nearest_words(vectors[moves], known)] = True
+            table[:, 0] |= (~moves[counts]).any(axis=0) | is_frozen
+    return [np.packbits(table) for table in seen]
 
 
 def _held_out(scorers: dict[int, NormalScorer], part: Part) -> tuple[np.ndarray, np.ndarray]:
     """Return each step's greatest distances (steps, 4), and its likeness to the known views."""
     scorer, distances, likeness = scorers[part.fold], [], []
-    for cells in _blocks(part, scorer.reach):
-        distances.append(scorer.distances(cells).max(axis=1))
+    for cells in _blocks(part):
+        distances.append(scorer.distances(cells, np.ones(scorer.grid.shape, bool)).max(axis=1))
         likeness.append(scorer.likeness(cells["appearance"][scorer.reach : -scorer.reach]))
     return np.vstack(distances), np.concatenate(likeness)
 
 
-def _scales(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Put each distance at about -1 for a typical step with motion, and at 0 for a rare one."""
-    moving = distances[distances.any(axis=1)]
-    typical, rare = np.quantile(moving, [0.5, 0.99], axis=0) if len(moving) else np.zeros((2, 4))
-    rare = np.maximum(rare, _LEAST_REACH)
-    gains = 1 / np.maximum(rare - typical, rare / 4)
-    return gains, -rare * gains - _HANDICAPS
+def _thresholds(distances: Sequence[np.ndarray], allowed: float) -> np.ndarray:
+    """Give each distance its share of the allowed alarms, then move all together to meet them."""
+
+    def level(series: list[np.ndarray], count: float) -> float:
+        peaks = np.concatenate([peaks_of(values, values > 0) for values in series])
+        return level_for_rate(peaks, max(count, 1), 0)
+
+    least = np.array([distance.least_reach for distance in DISTANCES])
+    shares = enumerate(distance.share * allowed for distance in DISTANCES)
+    own = np.maximum([level([d[:, at] for d in distances], count) for at, count in shares], least)
+    together = level([(d / own).max(axis=1) for d in distances], allowed)
+    projected = max(1 / allowed, 1) ** _PROJECTION
+    return (np.maximum(own * together, least) * projected).astype(np.float32)
 
 
 def _least_likeness(usual: np.ndarray) -> float:
