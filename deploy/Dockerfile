@@ -1,7 +1,17 @@
-# One image for the scheduler, the workers and JupyterLab, so that their versions match.
 # From the repository root: docker build -f deploy/Dockerfile -t ddlearn .
-# A client outside the image needs the same minor version of Python.
 ARG PYTHON=3.11
+
+# With --target small: only what predict, scan of a file and watch need.
+FROM python:${PYTHON}-slim AS small
+COPY deploy/requirements-small.txt pyproject.toml README.md LICENSE /opt/ddlearn/
+COPY ddlearn /opt/ddlearn/ddlearn
+RUN pip install --no-cache-dir -r /opt/ddlearn/requirements-small.txt \
+    && pip install --no-cache-dir --no-deps /opt/ddlearn
+USER 1000
+ENTRYPOINT ["ddlearn"]
+
+# One image for the scheduler, the workers and JupyterLab, so that their versions match.
+# A client outside the image needs the same minor version of Python.
 FROM python:${PYTHON}-slim
 
 ARG EXTRAS=s3

@@ -76,6 +76,11 @@ def main() -> None:
                 sys.stdout.flush()
     except DdlearnError as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"Error: This needs the module {error.name}, which is not installed. If this is the "
+            "small install, add it, or install all of ddlearn with: pip install ."
+        )
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE):
             raise

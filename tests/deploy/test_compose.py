@@ -1,10 +1,13 @@
 import json
+import math
 import shutil
 import subprocess
 
 import pytest
 import yaml
+from typer.main import get_command
 
+from ddlearn.cli import app
 from tests.processes import DEPLOY, environment
 
 
@@ -19,7 +22,7 @@ def test_everything_that_the_dockerfile_copies_is_in_its_context():
     copied = {word for line in lines if line.startswith("COPY") for word in line.split()[1:-1]}
     rules = (DEPLOY / "Dockerfile.dockerignore").read_text().split()
     allowed = {rule[1:].split("/")[0] for rule in rules if rule.startswith("!")}
-    assert {word for word in copied if not word.startswith("--")} == allowed
+    assert {word.split("/")[0] for word in copied if not word.startswith("--")} == allowed
     assert all((DEPLOY.parent / name).exists() for name in allowed)
 
 
@@ -36,3 +39,14 @@ def test_compose_accepts_the_file_and_insists_on_a_secret(tmp_path):
     for name in ("worker", "jupyter", "s3"):
         assert services[name]["environment"]["AWS_SECRET_ACCESS_KEY"] == "dummysecret"
     assert "S3_SECRET" in config("").stderr
+
+
+def test_the_watching_service_runs_a_command_that_takes_its_feed(monkeypatch):
+    (service,) = yaml.safe_load((DEPLOY / "compose.watch.yaml").read_text())["services"].values()
+    assert f" AS {service['build']['target']}\n" in (DEPLOY / "Dockerfile").read_text()
+    (variable,) = service["environment"]
+    monkeypatch.setenv(variable, "a feed")
+    name, *arguments = service["command"].split()
+    given = get_command(app).commands[name].make_context(name, arguments).params
+    assert (given["source"], given["wait"]) == ("a feed", math.inf)
+    assert service["volumes"][0].endswith(f":{given['model']}:ro")
