@@ -12,6 +12,7 @@ import ddlearn
 from ddlearn.descriptors import CloseUpNet, Dino, MotionNet, XClip
 from ddlearn.descriptors.pretrained import _weights
 from ddlearn.errors import InputError
+from ddlearn.methods.pegasos_settings import PRESETS
 from tests.sources.files import encode
 
 pytestmark = pytest.mark.pretrained
@@ -185,12 +186,13 @@ def test_the_preset_on_workers_saves_a_model_that_answers_alike(tmp_path, client
     new, loaded = [footage(10), footage(11)], ddlearn.load_model(tmp_path / "drift.model")
     assert list(loaded.predict(new)) == ["down", "right"]
     np.testing.assert_allclose(loaded.predict_proba(new), model.predict_proba(new), atol=1e-5)
-    assert CloseUpNet() in loaded.descriptors
+    assert CloseUpNet(conform=True) in loaded.descriptors
 
 
 def test_the_peer_sees_what_dino_sees(noise):
     from benchmarks import peer
 
     clip = noise[:, :50, :60]
-    expected = Dino().describe(clip).ravel()
+    (dino,) = PRESETS["pretrained"].resolve(["dino"])
+    expected = dino.describe(clip).ravel()
     np.testing.assert_allclose(peer.features_of_frames(clip), expected, atol=1e-4)
