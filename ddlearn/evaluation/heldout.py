@@ -122,11 +122,15 @@ class HeldOut:
         """The figures over all rows. The AUC is the mean over classes, each against the rest."""
         right, error = self.right, None
         recalls = (self.design.mean(right[rows], rows) for rows in self.members.values())
-        auc = self._aucs.get(None, (None, None))
+        auc, auc_interval = self._aucs.get(None) or (None, None)
         if (bins := self.reliability()) is not None:
             error = float(np.average(abs(bins.confidence - bins.accuracy), weights=bins.counts))
         return PooledScores(
-            *self._figure(self.design.mean(right)), *self._figure(average(recalls)), *auc, error
+            *self._figure(self.design.mean(right)),
+            *self._figure(average(recalls)),
+            auc,
+            auc_interval,
+            error,
         )
 
     @cached_property

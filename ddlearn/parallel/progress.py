@@ -219,6 +219,8 @@ class Stage:
 
 def _in_words(stage: str) -> str:
     verb, _, subject = stage.partition("-")
+    if verb == "train":
+        return "Training and testing" if subject else "Training"
     if verb not in _IN_WORDS:
         return stage[:1].upper() + stage[1:]
     return f"{_IN_WORDS[verb]} ({stage})" if subject else _IN_WORDS[verb]

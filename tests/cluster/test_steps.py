@@ -16,12 +16,12 @@ def test_the_trials_stay_on_show_while_their_own_stages_come_and_go(monkeypatch)
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "120")
     with Runner() as runner, driver_steps(runner, "train-and-test", 3, "trials") as step:
-        assert "train-and-test: 0 of 3 trials" in sys.stderr.getvalue()
+        assert "Training and testing: 0 of 3 trials" in sys.stderr.getvalue()
         step()
         for _ in runner.map("predict", abs, [1, 2]):
-            assert runner.monitor.status.startswith("train-and-test: 1 of 3 trials")
-            assert "; predict: " in runner.monitor.status
-        assert "predict" not in runner.monitor.status
+            assert runner.monitor.status.startswith("Training and testing: 1 of 3 trials")
+            assert "; Predicting: " in runner.monitor.status
+        assert "Predicting" not in runner.monitor.status
     shown = sys.stderr.getvalue()
     assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")
 
