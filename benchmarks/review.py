@@ -66,9 +66,12 @@ def play(source, choose, seed):
         for number in range(1, DECISIONS + 1):
             bench.background.wait()
             decide(bench, choose(bench, rng), truth, label)
+            cpu = time.process_time()
             # A random queue has no use for the models on the way.
             if number == DECISIONS or (choose is from_queue and number % RETRAIN_EVERY == 0):
                 bench.retrain()
+        bench.background.wait("train")
+        cpu = time.process_time() - cpu
         bench.background.wait()
         bench.background.close()
         assert not bench.background.problems, bench.background.problems
@@ -82,7 +85,8 @@ def play(source, choose, seed):
             f"found {every['found']} of {every['marked']}, "
             f"{rest['found']} of the {rest['marked']} never shown  "
             f"false alarms {every['false_alarms']}  "
-            f"unmarked time under alarm {every['time_under_alarm']:.1%}",
+            f"unmarked time under alarm {every['time_under_alarm']:.1%}  "
+            f"last training {cpu:.1f} s of CPU",
             flush=True,
         )
 
@@ -119,11 +123,13 @@ def times(source, hours=100):
 
     video = "document.querySelector('video')"
     shown = f"{video}.readyState >= 2 && !{video}.seeking"
-    jobs = "document.body.dataset.jobs"
+    queue, jobs = "document.querySelector('#queue')", "document.body.dataset.jobs"
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         store = Path(folder, "long.zarr")
         print(f"{repeated(source, store, float(hours)):.0f} hours, load {os.getloadavg()[0]:.1f}")
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+            bypass_csp=True
+        )
         ddlearn.review  # noqa: B018 (importing is not timed)
         started = time.perf_counter()
         with ddlearn.review(store, browser=False) as served:
@@ -134,18 +140,23 @@ def times(source, hours=100):
                 lambda: page.goto(served.url),
                 f"{shown} && {drawn}",
             )
-            timed("then to a queue", lambda: None, "document.querySelector('#queue li')")
+            timed("then to a queue", lambda: None, f"{queue}.children.length")
             for share in (0.7, 0.3, 0.9):
                 width = page.locator("#timeline").bounding_box()["width"]
                 where = {"x": share * width, "y": 10}
                 timed(
                     "seek, while it scans", partial(page.click, "#timeline", position=where), shown
                 )
+            timed(
+                "then to a first unusual stretch",
+                lambda: None,
+                f"{queue}.textContent.includes('unusual')",
+            )
             bench = served._site.bench
             (label,) = bench.editor.add_classes(["event"])
             for number, one in enumerate(bench.queue()[:DECISIONS]):
                 around = [(one.start - CONTEXT, one.end + CONTEXT)]
-                own = label if number % 2 else None  # arbitrary labels, for the timing alone
+                own = label if number % 2 else None  # arbitrary labels are the slowest to learn
                 bench.editor.decide(one.recording, own, one.start, one.end, watched=around)
             figures = "document.querySelector('#figures td')"
             timed("retrain on 30 decisions, to figures", lambda: page.click("#retrain"), figures)

@@ -82,8 +82,10 @@ class Editor:
 
         def plan(now: Annotations) -> Values:
             _check_class(now, label)
-            if any(one[:5] == stretch[:5] for one in now.stretches(own).values()):
-                raise InputError("That is in the store already.")
+            if any(_repeats(stretch, other) for other in now.stretches(own).values()):
+                raise InputError(
+                    "That is in the store already. Select it on the timeline to change it."
+                )
             return {name: stretch._asdict()} | around
 
         self._change(f"{'mark' if label else 'background'} in {own.id}", plan)
@@ -191,6 +193,12 @@ def _stretch(
         raise InputError("A stretch must end after it starts, and lie within its recording.")
     place = _within_frame(recording, box) if box is not None and label else None
     return Stretch(recording.key, footage_of(recording), label, start, end, place)
+
+
+def _repeats(new: Stretch, old: Stretch) -> bool:
+    """Two events of one class at one time are two only if the new one has a box of its own."""
+    is_same_event = new.start < old.end and old.start < new.end and new.box in (None, old.box)
+    return new == old or (new.label is not None and new.label == old.label and is_same_event)
 
 
 def _within_frame(recording: IndexedRecording, box: Times) -> list[float]:

@@ -63,6 +63,7 @@ class Workbench:
         self.version = 0
         self._activity: dict[str, np.ndarray] = {}
         self._similar: list[Candidate] = []
+        self._followed = -1  # the revision whose zones were last compared with the scan's
         self._rescanning = threading.RLock()
         self.background = Background(("train", "search", "scan"), client)
         self.background.start("scan", self._begin)
@@ -99,6 +100,8 @@ class Workbench:
     def retrain(self) -> None:
         """Start training. The held-out figures come first, and then the scan."""
         self.background.start("train", self._train)
+        if self.scan is None:  # learning what is usual cannot pause, so it must start over
+            self.background.start("scan", self._begin)
 
     def search(
         self, recording: str, start: float, end: float, box: Sequence[float] | None = None
@@ -113,8 +116,10 @@ class Workbench:
     def follow_zones(self) -> None:
         """Scan again if the zones have changed."""
         with self._rescanning:
-            if self.scan and self.scan.zones != self._zones():
+            revision = self.editor.read().revision
+            if revision != self._followed and self.scan and self.scan.zones != self._zones():
                 self._rescan(self.scan.finder)
+            self._followed = revision
 
     def _begin(self, runner: Runner) -> Iterator[None]:
         runner.reach(self.store)

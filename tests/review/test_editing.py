@@ -182,3 +182,14 @@ def test_marks_do_not_pass_to_footage_that_replaces_theirs(yard, tmp_path):
     editor = editor_of(store)
     assert marked(editor).watched == []
     assert editor.read().is_outdated(editor.recording(FIRST))
+
+
+def test_an_event_is_not_marked_twice(store):
+    editor = editor_of(store)
+    fall, fire = editor.add_classes(["fall", "fire"])
+    editor.decide(FIRST, fall, 2, 4)
+    with pytest.raises(InputError, match="already"):
+        editor.decide(FIRST, fall, 3, 5)
+    editor.decide(FIRST, fall, 3, 5, [0, 0, 9, 9])
+    editor.decide(FIRST, fire, 3, 5)
+    assert len(marked(editor).marks) == 3

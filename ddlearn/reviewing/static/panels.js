@@ -40,8 +40,8 @@ export function drawQueue({ queue, catalog, state }, selection, pick) {
     queue.map((one, position) => {
       const { name, colour } = look(state.classes, one.label);
       const what = one.label ? aside(swatch(colour), `${name} · ${reasonOf(one)}`) : aside(reasonOf(one));
-      const cells = [clipped(catalog.recordings[one.recording].name), clock(one.start), what, aside(duration(one.end - one.start))];
-      return row(position === current, () => pick(one), cells[0], element("span", {}, cells[1]), ...cells.slice(2));
+      const where = [clipped(catalog.recordings[one.recording].name), element("span", {}, clock(one.start))];
+      return row(position === current, () => pick(one), ...where, what, aside(duration(one.end - one.start)));
     }),
   );
   const isBusy = Object.keys(state.jobs).length > 0;
@@ -136,9 +136,10 @@ export function drawTraining({ state }, threshold) {
 }
 
 export function drawCommand({ state }, zones, threshold) {
-  const flags = zones.map(({ box, ignore }) => ` --${ignore ? "ignore" : "zone"} ${box}`).join("");
+  const flags = zones.map(({ box, ignore }) => `--${ignore ? "ignore" : "zone"} ${box}`);
+  const parts = ["ddlearn scan events.model FOOTAGE", "--events", `--threshold ${threshold}`, ...flags];
   $("#usage").hidden = !state.has_model;
-  $("#command").textContent = `ddlearn scan events.model FOOTAGE --events --threshold ${threshold}${flags}`;
+  fill("#command", parts, () => parts.flatMap((part) => [element("span", {}, part), " "]));
 }
 
 export function drawStatus({ state, catalog, saving, failure, outage }) {

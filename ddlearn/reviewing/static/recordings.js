@@ -16,6 +16,7 @@ const session = new Session(onShow, (part) => {
 });
 const viewer = new Viewer(session, threshold, { change: draw, trimmed: (start, end) => change({ start, end }), drawn });
 let lastLabel = null;
+let followed = null; // the selection, as the store last had it
 
 function onShow() {
   const { recording, time, timeline } = viewer;
@@ -23,11 +24,16 @@ function onShow() {
 }
 
 const stretch = () => (viewer.selection?.isZone ? null : viewer.selection);
+const isMark = () => stretch()?.name && stretch().label;
+const isBackground = () => stretch()?.name && !stretch().label;
 
 /** Keep what is selected as the store has it, after an undo or a change from another tab. */
-let followed;
 function followStore() {
   const { selection, data } = viewer;
+  if (data && selection?.reason === "missed") {
+    const isIt = (one) => ["label", "start", "end"].every((field) => one[field] === selection[field]);
+    selection.name ??= data.stretches.find(isIt)?.name;
+  }
   if (!selection?.name || !data) return;
   const stored = [...data.stretches, ...data.zones].find((one) => one.name === selection.name);
   if (!stored) viewer.select(null);
@@ -56,7 +62,7 @@ function setEdge(edge) {
 
 function drawn(tool, box) {
   if (tool !== "box") return session.edit("add_zone", { recording: viewer.recording, box, ignore: tool === "ignore" });
-  if (!stretch() || (stretch().name && !stretch().label)) {
+  if (!stretch() || isBackground()) {
     viewer.select(null);
     setEdge("start");
   }
@@ -91,9 +97,14 @@ async function accept() {
   if (label) decide(label);
 }
 
+function visit(item) {
+  viewer.visit(item);
+  followStore();
+}
+
 function neighbour(items, direction, current) {
   const next = items[current < 0 ? 0 : current + direction];
-  if (next) viewer.visit(next);
+  if (next) visit(next);
 }
 
 function moveInQueue(direction) {
@@ -117,9 +128,15 @@ async function similar() {
   session.loadQueue();
 }
 
+function allElseIsBackground() {
+  const { recording, start, end } = onShow();
+  session.edit("decide", { recording, start, end, label: null });
+}
+
+const remove = () => session.edit("delete", { recording: viewer.recording, name: viewer.selection.name });
 const tool = (name) => () => viewer.overlay.begin(viewer.overlay.tool === name ? null : name);
 const zoom = (factor) => () => viewer.timeline.zoom(factor, viewer.time);
-const isUnmarked = () => stretch() && !(stretch().name && stretch().label);
+const isUnmarked = () => stretch() && !isMark();
 
 /** Each command: its keys, what the list of keys says, what it does, and when it can. */
 const COMMANDS = {
@@ -136,11 +153,11 @@ const COMMANDS = {
   setStart: [["I"], "start the stretch here", () => setEdge("start")],
   setEnd: [["O"], "end the stretch here", () => setEdge("end")],
   accept: [["A"], "accept, as the likeliest class", accept, isUnmarked],
-  reject: [["N", "R"], "reject: nothing happens here", () => decide(null), () => stretch() && !(stretch().name && !stretch().label)],
+  reject: [["N", "R"], "reject: nothing happens here", () => decide(null), () => stretch() && !isBackground()],
   mark: [["1…9"], "mark or relabel as that class"],
   newClass: [["C"], "new class", () => newClass().then((label) => label && isUnmarked() && decide(label))],
-  watched: [["W"], "all else in view is background", () => session.edit("decide", { ...pick(onShow(), "recording", "start", "end"), label: null })],
-  remove: [["Delete", "Backspace"], "delete from the store", () => session.edit("delete", { recording: viewer.recording, name: viewer.selection.name }), () => viewer.selection?.name],
+  watched: [["W"], "all else in view is background", allElseIsBackground],
+  remove: [["Delete", "Backspace"], "delete from the store", remove, () => viewer.selection?.name],
   box: [["B"], "draw the event's box", tool("box")],
   zone: [["Z"], "draw a zone to look in", tool("zone")],
   ignore: [["X"], "draw an area to ignore", tool("ignore")],
@@ -157,9 +174,15 @@ const COMMANDS = {
 const REPEATING = ["back", "forward", "jumpBack", "jumpOn", "zoomIn", "zoomOut"];
 const KEY_NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓" };
 
-const pick = (object, ...names) => Object.fromEntries(names.map((name) => [name, object[name]]));
-const canRun = (name) => Boolean(viewer.recording && (COMMANDS[name][3]?.() ?? !COMMANDS[name][3]));
-const run = (name) => canRun(name) && COMMANDS[name][2]();
+function canRun(name) {
+  const [, , , isPossible = () => true] = COMMANDS[name];
+  return Boolean(viewer.recording && isPossible());
+}
+
+function run(name) {
+  const [, , action] = COMMANDS[name];
+  if (canRun(name)) action();
+}
 
 function onKey(event) {
   const { target, key } = event;
@@ -186,7 +209,7 @@ function draw() {
     viewer.open(recording);
   };
   panels.drawStatus(session);
-  panels.drawQueue(session, viewer.selection, (one) => viewer.visit(one));
+  panels.drawQueue(session, viewer.selection, visit);
   panels.drawRecordings(session, viewer.recording, open);
   panels.drawClasses(session, { mark: decide, rename });
   panels.drawSelection(session, viewer.selection, viewer.overlay.tool);
