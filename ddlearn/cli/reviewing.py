@@ -13,13 +13,16 @@ from ddlearn.cli import options as opt
 
 
 def review(
-    source: Annotated[str, Argument(help="A video, a folder of recordings, or any store.")],
+    source: Annotated[str, Argument(help="A video, a folder of footage, or any store.")],
     model: Annotated[str | None, Option(metavar="FILE", help="Show what this model finds.")] = None,
     events: Annotated[
         str | None, Option(metavar="TABLE", help="Add this table's marks to the store's.")
     ] = None,
+    clips: Annotated[
+        bool, Option("--clips", help="The folder holds short clips or images, to label whole.")
+    ] = False,
     store: Annotated[
-        str | None, Option(metavar="PATH", help="Where the index goes. Default: NAME-index.zarr.")
+        str | None, Option(metavar="PATH", help="Where the index or the clips are kept.")
     ] = None,
     skip_bad: opt.SkipBad = False,
     port: Annotated[int, Option(metavar="N", help="Default: any that is free.")] = 0,
@@ -33,7 +36,7 @@ def review(
     options = {"model": model, "events": events, "store": store, "skip_bad": skip_bad}
     with (
         opt.working_on(scheduler, workers, wait),
-        ddlearn.review(source, **options, port=port, browser=False) as page,  # type: ignore[arg-type]
+        ddlearn.review(source, **options, clips=clips, port=port, browser=False) as page,  # type: ignore[arg-type]
         suppress(KeyboardInterrupt),
     ):
         print(json.dumps({"url": page.url}) if as_json else page.url, flush=True)

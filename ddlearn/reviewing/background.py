@@ -18,24 +18,25 @@ Work = Callable[[Runner], Iterator[float | None]]
 """A job. It yields the share that is done wherever a more urgent job may take over."""
 
 
-class _PageMonitor(Monitor):
+class PageMonitor(Monitor):
     """Keeps progress for the page, and leaves the terminal or notebook alone."""
 
     share: float | None = None
 
     def say(self, text: str) -> None:
-        pass
+        """Show nothing."""
 
     def update(self, text: str, fraction: float | None) -> None:
+        """Keep the text."""
         self.status = text
 
     def keep(self, line: tuple[str, float | None] | None) -> None:
-        pass
+        """Show nothing."""
 
 
 class _Job(NamedTuple):
     steps: Iterator[float | None]
-    monitor: _PageMonitor
+    monitor: PageMonitor
 
 
 class Background:
@@ -62,7 +63,7 @@ class Background:
             if kind in self._jobs:
                 self._jobs[kind].monitor.stop_requested.set()
             self.problems.pop(kind, None)
-            self._jobs[kind] = _Job(self._steps(work), _PageMonitor())
+            self._jobs[kind] = _Job(self._steps(work), PageMonitor())
             self._changed.notify_all()
 
     def progress(self) -> dict[str, dict[str, object]]:

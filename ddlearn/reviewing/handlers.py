@@ -10,7 +10,9 @@ from typing import Any
 from tornado.web import Application, Finish, HTTPError, RequestHandler, StaticFileHandler
 
 from ddlearn.errors import DdlearnError
+from ddlearn.parallel.progress import job_monitor
 from ddlearn.reviewing import media
+from ddlearn.reviewing.background import PageMonitor
 from ddlearn.reviewing.site import STATIC, Download, Site
 
 # Any port will do, since a tunnel may give the server another.
@@ -33,6 +35,7 @@ def application(site: Site, token: str) -> Application:
         (r"/", _Entrance),
         (r"/[^/]+/", _Page),
         (r"/[^/]+/static/(.+)", _Static, {"path": STATIC}),
+        (r"/[^/]+/viz/(gallery\w*\.(?:css|js))", _Static, {"path": STATIC.parents[1] / "viz"}),
         (r"/[^/]+/api/(\w+)", _Action),
         (r"/[^/]+/media/([^/]+)", _About),
         (r"/[^/]+/media/([^/]+)/original", _Original, {"path": "/"}),
@@ -83,6 +86,7 @@ class _Handler(RequestHandler):
 
     async def answer(self, work: Any, *arguments: object) -> None:
         """Send what `work` returns, and leave the server free while it runs."""
+        job_monitor.set(PageMonitor())  # or each click would print a line of progress
         try:
             result = await asyncio.to_thread(work, *arguments)
         except DdlearnError as error:

@@ -6,6 +6,7 @@ import os
 import webbrowser
 from typing import TYPE_CHECKING
 
+from ddlearn.api.stores import as_clips
 from ddlearn.checks import whole_number
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError
@@ -14,6 +15,7 @@ from ddlearn.parallel import Runner
 from ddlearn.recordings.catalog import holds_recordings
 from ddlearn.recordings.index import Index, Source, as_index
 from ddlearn.recordings.marks import read_marks
+from ddlearn.reviewing.clips import ClipsSite
 from ddlearn.reviewing.recordings import RecordingsSite
 from ddlearn.reviewing.server import Review
 from ddlearn.reviewing.site import Site
@@ -32,6 +34,7 @@ def review(
     *,
     model: Detector | Model | Source | None = None,
     events: pd.DataFrame | Source | None = None,
+    clips: bool = False,
     store: Source | None = None,
     skip_bad: bool = False,
     port: int = 0,
@@ -50,6 +53,9 @@ def review(
         Show what this model finds.
     events : path or DataFrame, optional
         An event table whose marks are added to the store's.
+    clips : bool
+        The folder holds short clips or images, which are ingested as `explore` does it. A `model`
+        of clips implies this.
     store, skip_bad
         As for `index`.
     port : int
@@ -72,18 +78,12 @@ def review(
     port = whole_number("port", port, least=0)
     loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
     site: Site
-    if _holds_clips(source):
-        if events is not None or store is not None:
-            raise InputError(
-                "--events and --store go with recordings, and this is a store of clips."
-            )
-        site = _site_of_clips(source, loaded, client)
+    if clips or isinstance(loaded, Model) or _holds_clips(source):
+        if events is not None or isinstance(loaded, Detector) or isinstance(source, Index):
+            raise InputError("An index, --events and a detector go with recordings, not clips.")
+        stored = as_clips(source, store=store, skip_bad=skip_bad, client=client)
+        site = ClipsSite(stored, loaded, client)
     else:
-        if not isinstance(loaded, Detector | None):
-            raise InputError(
-                "For recordings, --model takes a detector, from fit --events or --normal. "
-                "To review clips, ingest them and give the store."
-            )
         with Runner(client) as runner:
             index = as_index(source, runner, store=store, skip_bad=skip_bad)  # type: ignore[arg-type]
             marked, notes = [], []
@@ -102,9 +102,3 @@ def _holds_clips(source: object) -> bool:
     if isinstance(source, str | os.PathLike) and looks_like_store(source):
         return not holds_recordings(Store.open(Location(source)))
     return isinstance(source, Clips)
-
-
-def _site_of_clips(
-    source: Index | Clips | Source, model: Detector | Model | None, client: Client | None
-) -> Site:
-    raise InputError("This is a store of clips. Look at it with explore.")

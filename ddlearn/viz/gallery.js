@@ -24,6 +24,7 @@ const MOST_CARDS_FROM_MAP = 120;
 const COLOURS = ["#4477aa", "#ee7733", "#228833", "#cc3311", "#aa3377", "#33bbee", "#ccbb44", "#009988", "#ee99aa", "#8866cc"];
 
 let openedTab = null;
+let galleryRequests = 0; // so that a slow answer does not replace a later one
 let cards = []; // those of the open tab, in order: {element, clip, group}
 let selected = new Set(); // only clips that have a card
 let cursor = -1;
@@ -93,8 +94,10 @@ function showTabs(tabs) {
 }
 
 async function openNamedTab(name) {
+  const request = ++galleryRequests;
   try {
     const tabs = await backend.tabs();
+    if (request !== galleryRequests) return;
     showTabs(tabs);
     openTab(tabs.find((tab) => tab.name === name) ?? tabs[0]);
   } catch (error) {
@@ -103,6 +106,7 @@ async function openNamedTab(name) {
 }
 
 function openTab(tab) {
+  galleryRequests += 1;
   for (const button of byId("tabs").children) button.ariaCurrent = button.name === tab.name;
   [openedTab, cards, cursor, selected] = [tab, [], -1, new Set()];
   previewLoader.disconnect();
@@ -117,6 +121,7 @@ function section(group) {
   const total = group.members.length;
   const size = count(total) + (group.shown.length < total ? `, ${group.shown.length} shown` : "");
   const input = make("input", { placeholder: "Label", ariaLabel: `Label for all of ${group.title}`, autocomplete: "off" });
+  input.value = group.label ?? "";
   input.setAttribute("list", "known");
   const labelAll = () => giveTyped(input, group.members);
   onEnter(input, labelAll);
@@ -126,9 +131,7 @@ function section(group) {
     ...(group.colour === null ? [] : [dot(colour(group.colour))]),
     make("h2", {}, group.title),
     make("span", { className: "quiet" }, size),
-    make("span", { className: "spacer" }),
-    input,
-    make("button", { onclick: labelAll }, `Label all ${number(total)}`),
+    make("span", { className: "all" }, input, make("button", { onclick: labelAll }, `Label all ${number(total)}`)),
   );
   const shown = group.shown.map((clip, index) => card(clip, group.captions[index], group));
   const grid = make("div", { className: "cards", role: "listbox", ariaMultiSelectable: true, ariaLabel: group.title }, ...shown);
@@ -172,8 +175,10 @@ function selectOnMap(clips) {
 async function showSimilar() {
   if (cursor < 0) return say(`Select one ${data.noun} first.`);
   const { clip } = cards[cursor];
+  const request = ++galleryRequests;
   try {
     const members = [clip, ...(await backend.similar(clip))];
+    if (request !== galleryRequests) return;
     const captions = members.map((_, index) => (index ? "" : "the example"));
     const group = { title: `Like ${data.ids[clip]}`, members, shown: members, captions, colour: null };
     openTab({ about: "The nearest come first.", groups: [group] });

@@ -61,6 +61,7 @@ class Group:
     shown: list[int]
     captions: list[str]
     colour: int | None = None
+    label: str = ""  # proposed for them all
 
 
 @dataclass(frozen=True)

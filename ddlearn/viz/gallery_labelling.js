@@ -20,8 +20,9 @@ function showLabels({ mayKeepKeys = true } = {}) {
   }
   for (const { element, clip } of cards) {
     const name = backend.labelOf(clip);
-    const text = make("span", { className: backend.isChanged(clip) ? "text changed" : "text" }, name);
-    element.querySelector(".label").replaceChildren(...(name === null ? [] : [dot(labelColour(name)), text]));
+    const text = make("span", { className: backend.isChanged(clip) ? "text changed" : "text" }, name ?? "no label");
+    text.classList.toggle("none", name === null);
+    element.querySelector(".label").replaceChildren(...(name === null ? [text] : [dot(labelColour(name)), text]));
   }
   const names = classes.names.filter((name) => name !== undefined);
   byId("palette").replaceChildren(...names.slice(0, MOST_LABEL_BUTTONS).map(classButton));
@@ -180,7 +181,7 @@ function addKey(key, shown, meaning, action) {
 
 function onKey(event) {
   const key = event.key?.toLowerCase();
-  if (document.querySelector("dialog[open]") || (key === " " && event.target.matches("button, summary, video"))) return;
+  if (document.querySelector("dialog[open]") || (key === " " && event.target.matches("button, summary"))) return;
   if (event.target.matches("input, select")) {
     if (key === "escape") event.target.blur();
     return;
@@ -216,5 +217,5 @@ function start(chosen, tabs) {
   byId("notes").append(...data.notes.map((note) => make("p", {}, note)));
   showTabs(tabs);
   openTab(tabs.find((tab) => tab.groups.length));
-  say(`Select some ${data.noun}s and label them, or label a whole group.`);
+  say(`Select some ${data.noun}s and label them, or label a whole group. The keys are listed below the map.`);
 }
