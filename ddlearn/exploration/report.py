@@ -21,6 +21,8 @@ from ddlearn.store import Item, Label
 from ddlearn.tables import check_output_path
 from ddlearn.viz.gallery import Group, Page, Snapshot, Tab, write_offline
 
+KEYS_RECORD = "review-keys"  # the names that go with each number key
+
 # A preview takes about 25 kB.
 _CARDS_OF_CLUSTERS = 400
 _CARDS_OF_A_LIST = 30
@@ -54,6 +56,7 @@ def write_report(found: Findings, path: str | PathLike[str]) -> None:
         revision=clips.catalog.history.revision,
         command=f"ddlearn label {shlex.quote(clips.url)}",
         labels=as_names(found.items["label"]),
+        keys=clips.store.record(KEYS_RECORD) or [],
         tabs=tabs,
         previews=dict(zip(shown, previews_of(clips, shown), strict=True)),
         neighbors={clip: nearest[clip].tolist() for clip in shown},

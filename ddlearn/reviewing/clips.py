@@ -33,7 +33,6 @@ from ddlearn.viz.gallery import SCRIPTS, page_html
 if TYPE_CHECKING:
     from distributed import Client
 
-_KEYS_RECORD = "review-keys"
 _SIMILAR = 23
 _HEAD = "\n".join(
     [
@@ -62,7 +61,7 @@ class ClipsSite:
         self._label_tabs = lru_cache(1)(partial(clips_tabs.label_tabs, self._found._points))
         self._position_of = {id_: position for position, id_ in enumerate(clips.ids)}
         self._catalog = self._store.catalog()
-        self._keys: list[list[str]] = self._store.record(_KEYS_RECORD) or []
+        self._keys: list[list[str]] = self._store.record(report.KEYS_RECORD) or []
         self._training = try_model(model, clips, client) if model else Training.load(self._store)
         self._trainings, self._step = 0, ""
         self._version = 0  # rises with every change to `state`, so that a page can order them
@@ -129,7 +128,9 @@ class ClipsSite:
         """Return the galleries, for the labels as they are now."""
         labels, training = self._labels(self._catalog), self._training
         queue, doubtful = self._label_tabs(tuple(labels))
-        of_model = clips_tabs.model_tabs(training, labels, self._position_of) if training else []
+        of_model = []
+        if training:
+            of_model = clips_tabs.model_tabs(training, labels, self._position_of, self._keys)
         return [asdict(tab) for tab in (queue, *of_model, *self._fixed_tabs, doubtful)]
 
     def preview(self, clip: int) -> str:
@@ -181,7 +182,7 @@ class ClipsSite:
         if not all(isinstance(own, list) and all(isinstance(n, str) for n in own) for own in keys):
             raise InputError("Each key needs a list of names.")
         with self._updating:
-            self._store.save_record(_KEYS_RECORD, keys)
+            self._store.save_record(report.KEYS_RECORD, keys)
             self._keys, self._version = keys, self._version + 1
         return self.state(known=-1)
 

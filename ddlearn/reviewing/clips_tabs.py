@@ -30,12 +30,20 @@ def label_tabs(points: np.ndarray, labels: Sequence[str | None]) -> tuple[Tab, T
 
 
 def model_tabs(
-    training: Training, labels: Sequence[str | None], position_of: Mapping[str, int]
+    training: Training,
+    labels: Sequence[str | None],
+    position_of: Mapping[str, int],
+    keys: list[list[str]],
 ) -> list[Tab]:
     """Return a model's mistakes and predictions, less those that have been dealt with since."""
+    renamed = {former: names[0] for names in keys for former in names[1:]}
 
     def on_page(answers: list[Answer]) -> list[tuple[int, Answer]]:
-        return [(position_of[one.id], one) for one in answers if one.id in position_of]
+        return [
+            (position_of[one.id], one._replace(label=renamed.get(one.label, one.label)))
+            for one in answers
+            if one.id in position_of
+        ]
 
     mistakes = [(c, a) for c, a in on_page(training.mistakes) if labels[c] not in (None, a.label)]
     tested = "Each was held out of training" if training.figures else "The model disagrees"

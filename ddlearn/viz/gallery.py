@@ -124,6 +124,8 @@ class Snapshot:
         That of the store's labels.
     command : str
         What stores a table, up to the table's name.
+    keys : list
+        The names of each number key, unless the browser has its own.
     previews, neighbors : dict
         By position: a data URL, and the positions of the nearest clips.
     """
@@ -132,6 +134,7 @@ class Snapshot:
     revision: int
     command: str
     labels: list[str | None]
+    keys: list[list[str]]
     tabs: list[Tab]
     previews: dict[int, str]
     neighbors: dict[int, list[int]]

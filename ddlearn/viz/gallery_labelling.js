@@ -69,8 +69,9 @@ function change(work) {
       }
     } catch (error) {
       const dropped = changesUnderWay > 1 ? " Nor were the changes that you made after it." : "";
+      const cause = error.message === backend.warning ? "" : ` ${error.message}`;
       // A server that died may have written the change first.
-      say(`${error.isUnanswered ? "Perhaps not" : "Not"} saved.${dropped} ${error.message}`, { isProblem: true });
+      say(`${error.isUnanswered ? "Perhaps not" : "Not"} saved.${dropped}${cause}`, { isProblem: true });
     }
     changesUnderWay -= 1;
     showLabels();
@@ -207,6 +208,12 @@ function start(chosen, tabs) {
   });
   colouring.onchange = showSelection;
   document.onkeydown = onKey;
+  // A clicked button takes no focus, or Space would press it again.
+  document.onmousedown = (event) => {
+    if (!event.target.closest("button")) return;
+    event.preventDefault();
+    document.activeElement.blur();
+  };
   byId("undo").onclick = KEYS.u;
   byId("redo").onclick = KEYS.y;
   byId("rename").onclick = askForName;

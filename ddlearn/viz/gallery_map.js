@@ -60,7 +60,7 @@ class ClipMap {
       pen.arc(...this.place(clip), radius, 0, 2 * Math.PI);
       pen.fill();
     };
-    pen.globalAlpha = selected.size ? 0.35 : 0.9;
+    pen.globalAlpha = selected.size ? 0.5 : 0.9;
     for (const clip of this.x.keys()) dot(clip, this.radius, this.colourOf(clip));
     pen.globalAlpha = 1;
     const radius = selected.size > 50 ? this.radius : 4;

@@ -10,7 +10,6 @@ const FORMULA = /^(?![+-][0-9]+(\.[0-9]+)?$)(?='*(\s*[=+\-@＝＋－＠]|[\t\r\n
  */
 class OfflineBackend {
   kept = "";
-  keys = [];
   edits = new Map();
   downloads = 0;
   steps = { undo: [], redo: [] };
@@ -18,6 +17,7 @@ class OfflineBackend {
 
   constructor(data) {
     this.data = data;
+    this.keys = data.keys;
     this.storageKey = `ddlearn-edits-${data.key}`;
     this.load();
   }
@@ -126,7 +126,7 @@ class OfflineBackend {
   savedByRelease02() {
     const given = JSON.parse(localStorage.getItem(`ddlearn-labels-${this.data.key}`)) ?? [];
     const edits = given.map(([label, ids]) => [{ label, revision: -1, isDownloaded: false, expected: [null] }, ids]);
-    return { edits, keys: [], downloads: 0 };
+    return { edits, keys: this.keys, downloads: 0 };
   }
 
   save() {

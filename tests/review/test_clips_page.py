@@ -116,7 +116,8 @@ def test_correct_retrain_and_restart(visit, videos, store, tmp_path):
         finally:
             server.kill()
     type_label(page, "10.avi", "slow")
-    says(page, "not saved. The server does not answer")
+    says(page, "Perhaps not saved.")
+    expect(page.locator("#warning")).to_contain_text("The server does not answer")
     expect(page.locator("#progress")).to_have_text("11 of 12 clips labelled")
 
     with ddlearn.review(store, browser=False) as again:
@@ -133,10 +134,11 @@ def test_correct_retrain_and_restart(visit, videos, store, tmp_path):
     unseen = [videos[0] / "10.avi", videos[0] / "1.avi"]
     assert list(model.predict(unseen)) == ["slow", "zooming"]
 
+    ddlearn.label(store, {"2.avi": "fast"})
     with ddlearn.review(store, model=model, browser=False) as brought:
         page = visit(brought.url)
-        open_tab(page, "Mistakes")  # the model has the other name for "fast"
-        expect(page.locator(".caption")).to_contain_text(["taken for zooming"] * 6)
+        open_tab(page, "Mistakes")  # the model's "zooming" is known for a former name of "fast"
+        expect(page.locator(".card .id")).to_have_text(["2.avi"])
 
 
 def test_the_queue_the_footage_and_more_like_this(visit, videos, store):
@@ -222,3 +224,20 @@ def test_a_full_disk(small_disk, visit, store):
         type_label(page, "0.avi", "sky")
         says(page, "Saved.")
     assert stored(store) == {"0.avi": "sky"}
+
+
+def test_a_compiled_clip_is_boxed_where_it_was_cut(visit, videos, tmp_path):
+    clips = ddlearn.compile_clips(
+        videos[0] / "1.avi", tmp_path / "cut.zarr", per_video=2, clip_size=(10, 16, 16),
+        scale=0.5, skip_frames=5, candidates=5, choose="random",
+    )  # fmt: skip
+    first, top, left = clips.items[1].window
+    with ddlearn.review(clips, browser=False) as served:
+        page = visit(served.url)
+        card(page, clips.ids[1]).click()
+        expect(page.locator("#playing")).to_have_text(clips.ids[1])
+        expect(page.locator("video")).to_be_visible()
+        box = [page.locator("rect").get_attribute(name) for name in ("x", "y", "width", "height")]
+        span = [page.locator("#seek").get_attribute(name) for name in ("min", "max")]
+    assert list(map(float, box)) == [2 * left, 2 * top, 32, 32]
+    assert list(map(float, span)) == pytest.approx([(first + 5) / 10, (first + 15) / 10])

@@ -2,6 +2,8 @@
 
 import { download } from "./server.js";
 
+const DETAIL_AFTER_MS = 3000;
+
 const percent = (share) => (100 * share).toFixed(1);
 
 function estimate([value, low, high] = []) {
@@ -31,7 +33,8 @@ export class ModelPanel {
     byId("save-model").disabled = !model;
     byId("model").querySelector("progress").hidden = !job;
     byId("training").textContent = job ? job.step : problem || this.summary();
-    byId("stage").textContent = job?.stage ?? "";
+    if (job?.step !== this.step) [this.step, this.stepBegan] = [job?.step, performance.now()];
+    byId("stage").textContent = job && performance.now() - this.stepBegan > DETAIL_AFTER_MS ? job.stage : "";
     byId("training").className = problem && !job ? "problem" : "quiet";
     if (model?.figures && model !== this.shown) this.showFigures(model);
     this.shown = model;
