@@ -16,6 +16,8 @@ from ddlearn.ingestion.folder import default_store, ingest_folder
 from ddlearn.ingestion.whole import ingest_listing
 from ddlearn.parallel import Runner
 from ddlearn.parallel.cluster import RUN_JUPYTER_THERE
+from ddlearn.recordings.catalog import holds_recordings
+from ddlearn.recordings.index import Index, open_index
 from ddlearn.sources import Listing, Preparation, list_source
 from ddlearn.sources.cutting import Recipe
 from ddlearn.sources.labels.options import Columns
@@ -226,15 +228,18 @@ def info(
     *,
     storage_options: Mapping[str, Any] | None = None,
     client: Client | None = None,
-) -> Inventory:
+) -> Inventory | Index:
     """Check every chunk of a store, and return what it holds and what is unfinished.
 
-    The parameters are as for `ingest`.
+    An index of recordings is only listed: `index` checks and mends it. The parameters are as for
+    `ingest`.
     """
     found = (
         store.store if isinstance(store, Clips) else Store.open(Location(store, storage_options))
     )
     with Runner(client) as runner:
+        if holds_recordings(found):
+            return open_index(found.location, runner)
         return take_inventory(found, runner)
 
 

@@ -42,7 +42,7 @@ class Distance(NamedTuple):
 
 DISTANCES = (
     Distance("motion", 1, 3, 0.02, 0.12, 0.4),
-    Distance("texture", 7, 1, 0.1, 0.4, 1.0),
+    Distance("texture", 7, 1, 0.1, 0.5, 1.0),
     Distance("appearance", 7, 1, 0.05, 0.35, 0.2),
     Distance("colour", 7, 1, 0.02, 0.07, 0.2),
 )
@@ -75,7 +75,7 @@ def elementary_vectors(cells: Cells, regions: Regions) -> list[tuple[np.ndarray,
         for lag in lags[1:]:
             total += vectors[lag]
         is_enough = 2 * number > distance.averaged
-        total /= np.where(is_enough, number, distance.averaged).astype(np.float32)[:, None, None]
+        total /= np.where(is_enough, number, np.inf).astype(np.float32)[:, None, None]
         found.append((total, is_enough))
     return found
 

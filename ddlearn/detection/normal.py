@@ -20,8 +20,9 @@ LABEL = "unusual"
 _PLACE = 0.2  # of the frame's short side
 # Far below the thresholds, motion decides the order: it is the most telling there.
 _SLOPES = np.array([6, 12, 12, 12], np.float32)
+_DISTRUST = 3
 _STILL = 0.02  # the length below which a vector counts as zero
-_LEAST_CONTRAST = 0.5  # in stored edge strengths
+_LEAST_DETAIL = 0.25  # of the neighbouring cells must differ
 _VECTORS_AT_ONCE = 256  # their distances then stay in the cache
 
 
@@ -46,8 +47,10 @@ class NormalScorer:
         One for each of `DISTANCES`.
     views : ndarray, shape (views, features)
         What the camera's view looks like, in several lights.
+    lights : ndarray, shape (lights, 3)
+        The picture's overall brightness and tint, at times of training.
     least_likeness : float
-        A view that is less like all of those is another camera's.
+        A view that is less like all of `views` is another camera's.
     thresholds : ndarray, shape (4,)
         The distances at which an alarm is raised.
     """
@@ -55,6 +58,7 @@ class NormalScorer:
     grid: Grid
     dictionaries: Sequence[Dictionary]
     views: np.ndarray
+    lights: np.ndarray
     least_likeness: float
     thresholds: np.ndarray
 
@@ -109,7 +113,12 @@ class NormalScorer:
             nearest = np.sqrt(np.maximum(squares + gains, 0))
             runs = sliding_window_view(nearest, distance.steady, axis=0)
             columns.append(np.sort(runs)[..., distance.steady // 2])
-        return np.stack(columns, axis=-1)
+        distances = np.stack(columns, axis=-1)
+        # In a light that training never saw, everything looks new, and only motion can be trusted.
+        gaps = np.linalg.norm(lights_of(cells["appearance"][1:-1])[:, None] - self.lights, axis=2)
+        worst = sliding_window_view(gaps.min(axis=1), 2 * REACH - 1).max(axis=1)
+        distances[..., 1:] /= 1 + _DISTRUST * worst[:, None, None]
+        return distances
 
     def scaled(self, distances: np.ndarray) -> np.ndarray:
         """Turn distances (..., 4) into scores, which are 0 at the thresholds."""
@@ -143,14 +152,22 @@ def places(grid: Grid) -> Regions:
     return Regions(grid.shape, (_PLACE,))
 
 
+def lights_of(appearance: np.ndarray) -> np.ndarray:
+    """Return each step's typical brightness, as a logarithm, and its tint: shape (steps, 3)."""
+    values = np.sort(appearance[..., :3].reshape(len(appearance), -1, 3), axis=1)
+    quarter = values.shape[1] // 4  # the middle half is steady against what passes by
+    luma, blue, red = values[:, quarter:-quarter].mean(axis=1, dtype=np.float32).T
+    return np.column_stack([np.log(luma + 2), blue / 16, red / 16])
+
+
 def views_of(appearance: np.ndarray) -> np.ndarray:
     """Return where each step's edges lie, as unit vectors (steps, features); zero if blank."""
     edges = appearance[..., 3:].astype(np.float32)
     # Differences between neighbours leave out what many views share, such as a plain sky.
     detail = [np.diff(edges, axis=axis).reshape(len(edges), -1) for axis in (1, 2)]
-    views = np.hstack(detail)
+    views = np.sign(np.hstack(detail))  # so that no one thing in view can outweigh the rest
     lengths = np.linalg.norm(views, axis=1, keepdims=True)
-    return views / np.where(lengths > _LEAST_CONTRAST * np.sqrt(views.shape[1]), lengths, np.inf)
+    return views / np.where(lengths > np.sqrt(_LEAST_DETAIL * views.shape[1]), lengths, np.inf)
 
 
 def _gains(

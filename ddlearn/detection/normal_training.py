@@ -14,7 +14,7 @@ import numpy as np
 from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid
 from ddlearn.detection.elementary import DISTANCES, NAMES, REACH, elementary_vectors
 from ddlearn.detection.examples import FOLDS, Part, deal, group_of, runs_of, sample_of
-from ddlearn.detection.normal import Dictionary, NormalScorer, places, views_of
+from ddlearn.detection.normal import Dictionary, NormalScorer, lights_of, places, views_of
 from ddlearn.detection.scoring import LOWEST, read_in_context
 from ddlearn.detection.thresholds import level_for_rate, peaks_of
 from ddlearn.detection.training import Trained, map_parts, too_short
@@ -26,7 +26,7 @@ from ddlearn.recordings.recording import Log, Piece, cut
 
 PER_HOUR = 1.0
 
-_WORDS, _VIEWS = 128, 8  # in each quarter
+_WORDS, _VIEWS, _LIGHTS = 128, 8, 24  # in each quarter
 _VECTORS, _SAMPLE_MINUTES = 12_000, 60  # likewise
 _MARGIN = 1.0  # seconds around a marked event
 _LEAST_STEPS = 2 * FOLDS
@@ -37,8 +37,11 @@ _OTHER_VIEW = 0.3  # of the likeness that held-out footage has
 
 
 class _Sample(NamedTuple):
+    """Rows of each kind: as they were drawn from some footage, or the few that cover those."""
+
     vectors: list[np.ndarray]
     views: np.ndarray
+    lights: np.ndarray
 
 
 def train_normal(
@@ -46,7 +49,9 @@ def train_normal(
 ) -> Trained:
     """Learn from all watched time that is not marked. A score of 0 is the threshold."""
     grid, rate, parts = _one_grid(marked), per_hour or PER_HOUR, _parts_of(marked)
-    words, views = _words(parts, grid, runner, seed)
+    rng, folds = np.random.default_rng(seed), sorted({part.fold for part in parts})
+    covers = {f: _covered([p for p in parts if p.fold == f], runner, rng) for f in folds}
+    words = {fold: own.vectors for fold, own in covers.items()}
     seen = {
         fold: [np.zeros((len(places(grid).boxes), len(w)), bool) for w in own]
         for fold, own in words.items()
@@ -64,8 +69,9 @@ def train_normal(
             )
             for d in range(len(DISTANCES))
         ]
-        known = np.vstack([views[fold] for fold in kept])
-        return NormalScorer(grid, dictionaries, known, -1.0, np.ones(len(DISTANCES)))
+        views = np.vstack([covers[fold].views for fold in kept])
+        lights = np.vstack([covers[fold].lights for fold in kept])
+        return NormalScorer(grid, dictionaries, views, lights, -1.0, np.ones(len(DISTANCES)))
 
     task = partial(_held_out, {fold: without(fold) for fold in words})
     distances, likeness = zip(
@@ -117,22 +123,19 @@ def _parts_of(marked: Sequence[Marked]) -> list[Part]:
     return [part._replace(fold=fold) for part, fold in zip(parts, folds, strict=True)]
 
 
-def _words(
-    parts: list[Part], grid: Grid, runner: Runner, seed: int
-) -> tuple[dict[int, list[np.ndarray]], dict[int, np.ndarray]]:
-    """Return each fold's words for each distance, of which the first is zero, and its views."""
-    rng, words, views = np.random.default_rng(seed), {}, {}
-    for fold in sorted({part.fold for part in parts}):
-        sample = sample_of([part for part in parts if part.fold == fold], _SAMPLE_MINUTES, rng)
-        density = _VECTORS / sum(part.stop - part.start for part in sample)
-        drawn = map_parts(runner, "sample motion", partial(_draw, density, seed), sample)
-        by_distance = zip(*(one.vectors for one in drawn), strict=True)
-        words[fold] = [
-            np.pad(cover(np.vstack(own), _WORDS), [(1, 0), (0, 0)]) for own in by_distance
-        ]
-        means = cover(np.vstack([one.views for one in drawn]), _VIEWS)
-        views[fold] = means / np.linalg.norm(means, axis=1, keepdims=True)
-    return words, views
+def _covered(parts: list[Part], runner: Runner, rng: np.random.Generator) -> _Sample:
+    """Return one fold's words for each distance, of which the first is zero, views and lights."""
+    sample = sample_of(parts, _SAMPLE_MINUTES, rng)
+    density = _VECTORS / sum(part.stop - part.start for part in sample)
+    draw = partial(_draw, density, int(rng.integers(2**31)))
+    vectors, views, lights = zip(*map_parts(runner, "sample motion", draw, sample), strict=True)
+    words = [cover(np.vstack(own), _WORDS) for own in zip(*vectors, strict=True)]
+    means = cover(np.vstack(views), _VIEWS)
+    return _Sample(
+        [np.pad(own, [(1, 0), (0, 0)]) for own in words],
+        means / np.linalg.norm(means, axis=1, keepdims=True),
+        cover(np.vstack(lights), _LIGHTS),
+    )
 
 
 def _blocks(part: Part) -> Iterator[Cells]:
@@ -142,7 +145,7 @@ def _blocks(part: Part) -> Iterator[Cells]:
 
 def _draw(density: float, seed: int, part: Part) -> _Sample:
     """Draw about `density` vectors for each step, the livelier the likelier."""
-    rng, drawn, views = np.random.default_rng([seed, part.position, part.start]), [], []
+    rng, drawn, glimpses = np.random.default_rng([seed, part.position, part.start]), [], []
     for cells in _blocks(part):
         own = []
         for vectors, _ in elementary_vectors(cells, places(part.recording.grid)):
@@ -150,8 +153,9 @@ def _draw(density: float, seed: int, part: Part) -> _Sample:
             keys = np.einsum("nk,nk->n", rows, rows) / np.square(rng.exponential(size=len(rows)))
             own.append(rows[np.argsort(-keys)[: round(density * len(vectors)) + 1]])
         drawn.append(own)
-        views.append(views_of(cells["appearance"][::25]))
-    return _Sample([np.vstack(own) for own in zip(*drawn, strict=True)], np.vstack(views))
+        glimpses.append(cells["appearance"][REACH:-REACH:25])
+    looks, by_distance = np.vstack(glimpses), zip(*drawn, strict=True)
+    return _Sample([np.vstack(own) for own in by_distance], views_of(looks), lights_of(looks))
 
 
 def _where_seen(words: dict[int, list[np.ndarray]], part: Part) -> list[np.ndarray]:

@@ -47,5 +47,7 @@ def level_for_rate(peaks: np.ndarray, allowed: float, least_scale: float) -> flo
     if allowed >= 1:
         return float(np.interp(allowed, np.arange(1, len(ordered) + 1), ordered)) + 1e-4
     tail = ordered[: _TAIL + 1]
-    scale = max(float(np.mean(tail - tail[-1])), least_scale)
-    return float(ordered[0] - scale * np.log(allowed))
+    # This form allows for the error in a slope that so few peaks give.
+    factor = (len(tail) / allowed) ** (1 / max(len(tail) - 1, 1)) - 1
+    projected = tail[-1] + factor * np.sum(tail - tail[-1])
+    return float(max(projected, ordered[0] - least_scale * np.log(allowed)))

@@ -56,10 +56,13 @@ class IndexedRecording:
     def series(self, name: str) -> np.ndarray:
         """Return each step's "activity" (the share of the frame that changes) or "checksum"."""
         try:
-            return np.asarray(self.array(name)[:])
+            values = np.asarray(self.array(name)[:])
         except (ValueError, RuntimeError):  # a checksum or a decompression that failed
             self.location.delete(f"{self.key}/{name}/c")
             raise self._damaged(0) from None
+        if (lacking := values[: self.steps] < 0).any():
+            raise self._damaged(int(lacking.argmax()))
+        return values
 
     def write(self, start: int, cells: Cells) -> None:
         """Store steps that lie in one chunk."""
@@ -107,6 +110,7 @@ class IndexedRecording:
             chunk
             for chunk in range(-(-steps // CHUNK))
             if any(self._chunk_key(name, chunk) not in present for name in DESCRIPTORS)
+            or f"{self.key}/activity/c/{chunk * CHUNK // _SERIES_CHUNK}" not in present
         }
 
     def array(self, name: str) -> "zarr.Array":

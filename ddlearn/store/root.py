@@ -82,6 +82,11 @@ class Store:
         for name in ("catalog", "catalog-spare"):
             if (saved := self.record(name)) is not None:
                 return Catalog.from_dict(saved)
+        if self.location.children("recordings"):
+            raise StoreError(
+                f"{self} is an index of recordings, and holds no clips. It goes with --events, "
+                "--normal, search --like, review, and scanning with a detector."
+            )
         if self.location.children("frames"):
             raise StoreError(f"The catalog of {self} is damaged. Ingest into a new store.")
         return Catalog()

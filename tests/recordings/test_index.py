@@ -26,7 +26,7 @@ def drifting(seconds, *, first=0, size=(32, 48), seed=0):
 
 def write(path, frames, **settings):
     path.parent.mkdir(exist_ok=True, parents=True)
-    encode(path, frames, rate=5, **{"qp": "0", "g": "20"} | settings)
+    encode(path, frames, rate=5, options={"qp": "0", "g": "20"} | settings)
     return path
 
 

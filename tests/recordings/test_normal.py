@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import ddlearn
 from benchmarks.footage import read, write
 from ddlearn.cells.grid import joined
 from ddlearn.detection.elementary import DISTANCES, NAMES, elementary_vectors
-from ddlearn.detection.normal import places
+from ddlearn.detection.normal import lights_of, places
 from ddlearn.learn.codebook import cover
 from ddlearn.recordings.recording import Log
 from tests.recordings.checks import assert_near
@@ -103,8 +105,8 @@ def test_a_camera_that_never_saw_motion_flags_any(quiet, tmp_path):
 
 
 def test_distances_equal_their_naive_twin(yard, detector):
-    scorer, recording = detector._scorer, yard.index._recordings[0]
-    cells = joined(list(recording.blocks(22, 34, NAMES, Log())))
+    cells = joined(list(yard.index._recordings[0].blocks(22, 34, NAMES, Log())))
+    scorer = replace(detector._scorer, lights=lights_of(cells["appearance"]))
     corners = places(scorer.grid).boxes[:, :2]
     found = scorer.distances(cells, np.ones(scorer.grid.shape, bool))
     parts = zip(
