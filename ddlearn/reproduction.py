@@ -266,7 +266,7 @@ def reproduce(
             draws = None if one.splits == "official" else trials or one.trials
             key = repr((one.labelling, one.settings, draws))  # the tables share some runs
             if key not in results:
-                results[key] = evaluate(
+                result = evaluate(
                     clips.relabel(one.labelling) if one.labelling else clips,
                     method=study.method,
                     preset="paper",
@@ -276,6 +276,8 @@ def reproduce(
                     seed=seed,
                     client=client,
                 )
+                assert isinstance(result, Result)
+                results[key] = result
             comparisons.append(_compare(table, one, results[key], study.metric))
             notes += results[key].notes
     return Reproduction(dataset, comparisons, list(dict.fromkeys(notes)))

@@ -85,7 +85,7 @@ def index(
 
 
 def fit_detector(
-    source: Index | Source,
+    source: object,
     events: Any,
     how: Indexing,
     *,
@@ -97,11 +97,11 @@ def fit_detector(
     per_hour, seed = _checked(per_hour, seed, events)
     with Runner(how.client) as runner:
         recordings = _reached(source, runner, how.store, how.skip_bad)
-        marked, notes = [Marked(recording) for recording in recordings], []
+        marked = [Marked(recording) for recording in recordings]
         if events is not None:
             marked, notes = read_marks(events, recordings, how.columns, keep_all=normal)
-        for note in notes:
-            runner.say(note)
+            for note in notes:
+                runner.say(note)
         detector, trained = train_detector(
             marked, runner, normal=normal, per_hour=per_hour, seed=seed
         )
@@ -138,7 +138,7 @@ def train_detector(
 
 
 def evaluate_detector(
-    source: Index | Source,
+    source: object,
     events: Any,
     how: Indexing,
     *,
@@ -167,7 +167,7 @@ def evaluate_detector(
 
 
 def search_like(
-    source: Index | Source,
+    source: object,
     example: Source,
     *,
     start: float | None,
@@ -184,7 +184,7 @@ def search_like(
 
 
 def _reached(
-    source: Index | Source, runner: Runner, store: Source | None = None, skip_bad: bool = False
+    source: object, runner: Runner, store: Source | None = None, skip_bad: bool = False
 ) -> list[IndexedRecording]:
     found = as_index(source, runner, store=store, skip_bad=skip_bad)
     runner.reach(found._store)

@@ -244,7 +244,7 @@ def info(
 
 
 def as_clips(
-    source: Clips | StorePath,
+    source: Clips | Index | StorePath,
     *,
     store: StorePath | None = None,
     labels: Any = None,
@@ -258,6 +258,8 @@ def as_clips(
     A folder goes, at the working size, into `store`, which by default is named after it. Only
     the items that are in the folder now are returned. `table` holds any of `Columns`.
     """
+    if isinstance(source, Index):
+        raise InputError("These are long recordings. Give events=, normal=True or like=.")
     if not isinstance(source, Clips | str | os.PathLike):
         raise InputError(
             "Give a folder of footage, a store's path, or what ingest or open_store returned, not "

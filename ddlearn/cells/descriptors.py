@@ -5,7 +5,7 @@ combined statistics into features. Statistics are bytes below 255, which marks a
 """
 
 import functools
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -47,9 +47,9 @@ class CellDescriptor(Protocol):
     The `reducer` is "max", "mean", or "mean square" for shares that are stored as their roots.
     """
 
-    name: ClassVar[str]
-    bins: ClassVar[int]
-    reducer: ClassVar[Literal["max", "mean", "mean square"]]
+    name: str
+    bins: int
+    reducer: str
 
     def describe(self, steps: Steps) -> np.ndarray:
         """Return uint8 statistics, shape (steps, rows, columns, bins)."""
@@ -61,9 +61,9 @@ class CellDescriptor(Protocol):
 class Flow:
     """How much moves right, down, left and up, at each of eight speeds."""
 
-    name: ClassVar = "flow"
-    bins: ClassVar = _DIRECTIONS * _SPEEDS
-    reducer: ClassVar[Literal["mean square"]] = "mean square"
+    name = "flow"
+    bins = _DIRECTIONS * _SPEEDS
+    reducer = "mean square"
 
     def describe(self, steps: Steps) -> np.ndarray:
         """Share each point's weight between the two nearest directions and speeds."""
@@ -91,9 +91,9 @@ class Flow:
 class Peaks:
     """The best match to each of 16 moving patterns or its mirror image, at three scales."""
 
-    name: ClassVar = "peaks"
-    bins: ClassVar = SCALES * _FILTERS
-    reducer: ClassVar[Literal["max"]] = "max"
+    name = "peaks"
+    bins = SCALES * _FILTERS
+    reducer = "max"
 
     def describe(self, steps: Steps) -> np.ndarray:
         """Take the cosine between each point's patches and the patterns, and keep the largest."""
@@ -119,9 +119,9 @@ class Peaks:
 class Colour:
     """How much of what changes has each of six hues, and how much is dark or bright."""
 
-    name: ClassVar = "colour"
-    bins: ClassVar = _HUES + 2
-    reducer: ClassVar[Literal["mean square"]] = "mean square"
+    name = "colour"
+    bins = _HUES + 2
+    reducer = "mean square"
 
     def describe(self, steps: Steps) -> np.ndarray:
         """Give each point's weight to its hue as far as it is vivid, and else to its brightness."""
@@ -141,9 +141,9 @@ class Colour:
 class Appearance:
     """What a cell shows, moving or not: its Y, Cb and Cr, and its edges in four orientations."""
 
-    name: ClassVar = "appearance"
-    bins: ClassVar = 7
-    reducer: ClassVar[Literal["mean"]] = "mean"
+    name = "appearance"
+    bins = 7
+    reducer = "mean"
 
     def describe(self, steps: Steps) -> np.ndarray:
         """Round coarsely, so that a still cell keeps its values and takes little room on disk."""

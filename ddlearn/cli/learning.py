@@ -40,6 +40,7 @@ def demo(
     with tempfile.TemporaryDirectory() as folder, working_on(scheduler, workers, wait):
         clips = ddlearn.ingest(frames, Path(folder, "demo.zarr"), labels=labels)
         result = ddlearn.evaluate(clips, trials=3)
+        assert isinstance(result, ddlearn.Result)
         result.notes.append("These clips are generated.")
         if report:
             _write_report(report, result, clips, {"preset": "best"}, clips)

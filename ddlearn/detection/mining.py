@@ -37,7 +37,7 @@ def draw_background(
     """Return about `density` random windows for each step, shape (n, window, features)."""
     rng, drawn = np.random.default_rng([seed, part.position, part.start]), []
     for first, flow, features in _blocks(part, kind, window):
-        moves = activity(flow[window // 2 : len(flow) - window // 2]).any(axis=(1, 2))
+        moves = activity(flow[window // 2 : len(flow) - window // 2]).sum(axis=(1, 2)) > 0
         odds = part.background[first - part.start :][: len(moves)] * np.where(moves, 1, _STILL_ODDS)
         starts = np.repeat(np.arange(len(odds)), rng.poisson(density * odds))
         if odds.any():  # however short or still the background, some of it is drawn

@@ -33,7 +33,7 @@ _LEAST_STEPS = 2 * FOLDS
 # Where footage is too short to show a rate, the threshold rises by this share for each factor of e
 # that is lacking. A slope measured on so little would be noise.
 _PROJECTION = 0.075
-_OTHER_VIEW = 0.3  # of the likeness that held-out footage has
+_OTHER_VIEW = 0.35  # of the likeness that held-out footage has
 
 
 class _Sample(NamedTuple):
@@ -167,7 +167,7 @@ def _where_seen(words: dict[int, list[np.ndarray]], part: Part) -> list[np.ndarr
         for table, known, (vectors, counts) in zip(
             seen, own, elementary_vectors(cells, regions), strict=True
         ):
-            moves = vectors.any(axis=-1)
+            moves = np.asarray(vectors.any(axis=-1))
             table[moves.nonzero()[1], nearest_words(vectors[moves], known)] = True
             table[:, 0] |= (~moves[counts]).any(axis=0) | is_frozen
     return [np.packbits(table) for table in seen]
@@ -200,4 +200,4 @@ def _thresholds(distances: Sequence[np.ndarray], allowed: float) -> np.ndarray:
 def _least_likeness(usual: np.ndarray) -> float:
     """Where the view itself keeps changing, as at sea, it cannot tell cameras apart."""
     typical = float(np.quantile(usual, 0.25)) if len(usual) else 0.0
-    return _OTHER_VIEW * typical if typical > 0.5 else -1.0
+    return _OTHER_VIEW * typical if typical > 0.4 else -1.0

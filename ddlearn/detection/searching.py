@@ -131,9 +131,9 @@ def _search(query: Query, count: int, task: tuple[IndexedRecording, list[Piece]]
                 (values > 0) & (values > around[:-2]) & (values >= around[2:])
             ):
                 times = np.array([first + step - reach, first + step + reach + 1]) * STEP_SECONDS
-                start_end = np.clip(times, 0, recording.seconds).round(3).tolist()
+                begins, ends = np.clip(times, 0, recording.seconds).round(3).tolist()
                 box = Box(*recording.grid.to_pixels(boxes[step]).round().astype(int).tolist())
-                hits.append(Hit(recording.id, *start_end, box, round(float(values[step]), 4)))
+                hits.append(Hit(recording.id, begins, ends, box, round(float(values[step]), 4)))
     return _apart(hits, count + 2)  # one at each end may yield to a better one beyond it
 
 

@@ -43,7 +43,7 @@ class FeatureSet(NamedTuple):
         """Return float32 features, shape (steps, regions, features)."""
         steps, rows, columns, _ = cells["flow"].shape
         regions = self.regions((rows, columns))
-        needed = cells["flow"].any(axis=(1, 2, 3)) | self.sees_scene
+        needed = np.asarray(cells["flow"].any(axis=(1, 2, 3))) | self.sees_scene
         pooled = pool(sliced(cells, needed), regions, self.names)
         amounts, areas = FLOW.finish(pooled["flow"]), regions.boxes[:, 2:3].astype(np.float32) ** 2
         total = np.einsum("srk,srk->sr", amounts, amounts)[..., None]

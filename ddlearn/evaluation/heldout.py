@@ -125,9 +125,13 @@ class HeldOut:
         auc, auc_interval = self._aucs.get(None) or (None, None)
         if (bins := self.reliability()) is not None:
             error = float(np.average(abs(bins.confidence - bins.accuracy), weights=bins.counts))
+        accuracy, accuracy_interval = self._figure(self.design.mean(right))
+        balanced, balanced_interval = self._figure(average(recalls))
         return PooledScores(
-            *self._figure(self.design.mean(right)),
-            *self._figure(average(recalls)),
+            accuracy,
+            accuracy_interval,
+            balanced,
+            balanced_interval,
             auc,
             auc_interval,
             error,

@@ -12,7 +12,8 @@ def cover(samples: np.ndarray, count: int) -> np.ndarray:
     then move the words off the outliers; more would crowd them where samples are common.
     """
     squares = np.einsum("nk,nk->n", samples, samples)
-    distances, chosen = squares.copy(), []
+    distances = squares.copy()
+    chosen: list[int] = []
     while len(chosen) < count and distances.max(initial=0) > 1e-6:
         chosen.append(index := int(distances.argmax()))
         to_word = squares - 2 * samples @ samples[index] + squares[index]

@@ -134,7 +134,7 @@ def open_index(location: Location, runner: Runner) -> Index:
 
 
 def as_index(
-    source: Index | Source,
+    source: object,
     runner: Runner,
     *,
     store: Source | None = None,

@@ -61,7 +61,8 @@ def index_entries(
     if store and not catalog and store.catalog().items:
         raise StoreError(f"{store} holds clips. Recordings need a store of their own.")
     lines = _finished(entries, catalog, store)
-    computed, skipped = 0.0, {}
+    computed = 0.0
+    skipped: dict[str, str] = {}
     if store is None or len(lines) < len(entries):
         runner.start()
         store = store or Store.create(location)

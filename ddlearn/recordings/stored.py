@@ -14,6 +14,7 @@ from ddlearn.store import Location
 
 if TYPE_CHECKING:
     import zarr
+    from zarr.abc.store import Store
 
 NOT_COMPUTED = -1.0
 """The activity of a step whose cells are not in the store."""
@@ -83,7 +84,7 @@ class IndexedRecording:
         group = zarr.open_group(self._store(), path=self.key, mode="a", use_consolidated=False)
         about = {"file": self.id, "height": self.grid.height, "width": self.grid.width}
         if dict(group.attrs) != about:
-            group.attrs.put(about)
+            group.update_attributes(about)
         present = self.location.children(self.key)
         for name in (*DESCRIPTORS, *_SERIES):
             if name in present and self.location.read(f"{self.key}/{name}/zarr.json"):
@@ -125,7 +126,7 @@ class IndexedRecording:
             self.location.delete(f"{self.key}/{name}")
             raise self._damaged(0) from None
 
-    def _store(self) -> "zarr.abc.store.Store":
+    def _store(self) -> "Store":
         from ddlearn.store.zarr_store import open_zarr_store
 
         return open_zarr_store(self.location)
