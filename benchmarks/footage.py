@@ -7,14 +7,15 @@ import av
 import cv2
 
 
-def read(path, start=0.0, end=float("inf")):
+def read(path, start=0.0, end=float("inf"), size=(None, None)):
     """Return a stretch's RGB frames, and their rate."""
     with av.open(str(path)) as container:
         rate = container.streams.video[0].average_rate
         frames = container.decode(video=0)
         stop = None if end == float("inf") else round(end * rate)
         kept = itertools.islice(frames, round(start * rate), stop)
-        return [frame.to_ndarray(format="rgb24") for frame in kept], float(rate)
+        shape = {"height": size[0], "width": size[1], "interpolation": "AREA"}
+        return [frame.to_ndarray(format="rgb24", **shape) for frame in kept], float(rate)
 
 
 def write(path, frames, rate, **options):

@@ -82,10 +82,10 @@ class NormalScorer:
         scaled = self.scaled(self.distances(cells, allowed))
         best, boxes = best_regions(scaled.max(axis=2), places(self.grid), cells["flow"], allowed)
         at_best = scaled[np.arange(len(best)), best]
-        likeness = self.likeness(cells["appearance"][self.reach : -self.reach])
-        is_foreign = likeness < self.least_likeness
-        values = np.where(is_foreign, LOWEST, np.maximum(at_best.max(axis=1), LOWEST))
-        causes = np.where(is_foreign, FOREIGN, at_best.argmax(axis=1)).astype(np.uint8)
+        is_foreign = self.likeness(cells["appearance"]) < self.least_likeness
+        around = sliding_window_view(is_foreign, 2 * REACH + 1)
+        values = np.where(around.any(axis=1), LOWEST, np.maximum(at_best.max(axis=1), LOWEST))
+        causes = np.where(around[:, REACH], FOREIGN, at_best.argmax(axis=1)).astype(np.uint8)
         return Scores(values[:, None].astype(np.float32), boxes[:, None], causes[:, None])
 
     def distances(self, cells: Cells, allowed: np.ndarray) -> np.ndarray:
