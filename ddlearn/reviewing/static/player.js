@@ -17,6 +17,10 @@ export class Player {
     this.onProblem = onProblem;
     this.about = null; // width, height, rate and seconds of what is open
     this.opening = new AbortController();
+    this.wasPlaying = false; // an error pauses the video before it is reported
+    for (const name of ["play", "pause", "emptied"]) {
+      video.addEventListener(name, () => video.error || (this.wasPlaying = name === "play"));
+    }
   }
 
   /** Show an item at a time. Resolves to whether it is on show. */
@@ -70,8 +74,16 @@ export class Player {
   }
 
   /** Browsers give up at damage that the server reads past. */
-  #fallBack(path, about, signal) {
-    this.#convert(path, about, this.video.currentTime, signal).catch((error) => this.onProblem(error.message));
+  async #fallBack(path, about, signal) {
+    const { currentTime, playbackRate } = this.video;
+    const { wasPlaying } = this;
+    try {
+      await this.#convert(path, about, currentTime, signal);
+      this.video.playbackRate = playbackRate;
+      if (wasPlaying) this.video.play();
+    } catch (error) {
+      if (!signal.aborted) this.onProblem(error.message);
+    }
   }
 
   async #convert(path, about, time, signal) {
