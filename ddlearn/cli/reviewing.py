@@ -24,6 +24,13 @@ def review(
     store: Annotated[
         str | None, Option(metavar="PATH", help="Where the index or the clips are kept.")
     ] = None,
+    group_column: opt.GroupColumn = None,
+    label_column: opt.LabelColumn = None,
+    file_column: opt.FileColumn = None,
+    start_column: opt.StartColumn = None,
+    end_column: opt.EndColumn = None,
+    time_unit: opt.TimeUnit = None,
+    encoding: opt.Encoding = None,
     skip_bad: opt.SkipBad = False,
     port: Annotated[int, Option(metavar="N", help="Default: any that is free.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
@@ -33,7 +40,16 @@ def review(
     as_json: opt.Json = False,
 ) -> None:
     """Watch footage in the browser, correct what was found, and retrain."""
-    options = {"model": model, "events": events, "store": store, "skip_bad": skip_bad}
+    columns = {
+        "group_column": group_column,
+        "label_column": label_column,
+        "file_column": file_column,
+        "start_column": start_column,
+        "end_column": end_column,
+        "time_unit": time_unit,
+        "encoding": encoding,
+    }
+    options = {"model": model, "events": events, "store": store, "skip_bad": skip_bad} | columns
     with (
         opt.working_on(scheduler, workers, wait),
         ddlearn.review(source, **options, clips=clips, port=port, browser=False) as page,  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import webbrowser
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ddlearn.api.stores import as_clips
@@ -40,6 +41,7 @@ def review(
     port: int = 0,
     browser: bool = True,
     client: Client | None = None,
+    **columns: str | int | None,
 ) -> Review:
     """Serve a page on which to watch footage, correct what was found, and retrain.
 
@@ -63,6 +65,8 @@ def review(
     browser : bool
         Open the page in the default browser.
     client : distributed.Client, optional
+    **columns
+        How to read `events`, as for `fit`: `time_unit`, `label_column` and the like.
 
     Returns
     -------
@@ -76,6 +80,11 @@ def review(
     True
     """
     port = whole_number("port", port, least=0)
+    how_to_read = Columns(**columns)  # type: ignore[arg-type]
+    if events is None and any(how_to_read):
+        raise InputError("--time-unit, --encoding and the column flags go with --events.")
+    if isinstance(events, str | os.PathLike) and not Path(events).expanduser().exists():
+        raise InputError(f"There is no table of events at {events}.")  # before the long work
     loaded = load_model(model) if isinstance(model, str | os.PathLike) else model
     site: Site
     if clips or isinstance(loaded, Model) or _holds_clips(source):
@@ -88,7 +97,7 @@ def review(
             index = as_index(source, runner, store=store, skip_bad=skip_bad)  # type: ignore[arg-type]
             marked, notes = [], []
             if events is not None:
-                marked, notes = read_marks(events, index._recordings, Columns())
+                marked, notes = read_marks(events, index._recordings, how_to_read)
             for note in notes:
                 runner.say(note)
         site = RecordingsSite(Workbench(index, loaded, marked, client))

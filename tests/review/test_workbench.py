@@ -110,6 +110,15 @@ def test_a_timeline_keeps_each_peak_however_far_it_is_zoomed_out(store, monkeypa
     np.testing.assert_allclose(drawn["activity"], expected, atol=0.006)
 
 
+def test_a_review_starts_from_a_table(store, yard):
+    table = yard[1].assign(start=yard[1]["start"] * 1000, end=yard[1]["end"] * 1000)
+    with ddlearn.review(store, events=table, time_unit="ms", browser=False) as served:
+        listed = served._site.recordings()["recordings"].values()
+        assert [(one["marks"], one["watched"]) for one in listed] == [(2, 16)] * 3
+    with pytest.raises(ddlearn.InputError, match="no table of events"):
+        ddlearn.review(store, events="lost.csv")
+
+
 @pytest.mark.slow
 def test_it_trains_and_scans_on_a_cluster(store, yard, client):
     with opened(store, client=client) as site:
