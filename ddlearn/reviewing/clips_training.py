@@ -79,6 +79,7 @@ def train(
     known, notes = learnable(clips)
     on_step("Training, step 1 of 3")
     model = fit(known, client=client)
+    assert isinstance(model, Model)
     folds = min(_FOLDS, known.n_groups or len(known), max(known.classes.values()))
     figures: Figures = {"revision": clips.catalog.history.revision, "labelled": len(known)}
     mistakes = []
@@ -88,6 +89,7 @@ def train(
     except InputError as error:  # enough labels to train on may be too few to hold some out
         figures["notes"] = [f"There are no held-out figures. {error}"]
     else:
+        assert isinstance(result, Result)
         figures |= _figures(result) | {"notes": [*notes, *result.notes]}
         mistakes = [Answer(m.id, str(m.answer), m.confidence or 0) for m in list_mistakes(result)]
     on_step("Predicting, step 3 of 3")

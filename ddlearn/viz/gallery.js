@@ -110,7 +110,8 @@ function openTab(tab) {
   for (const button of byId("tabs").children) button.ariaCurrent = button.name === tab.name;
   [openedTab, cards, cursor, selected] = [tab, [], -1, new Set()];
   previewLoader.disconnect();
-  const about = tab.groups.length ? tab.about : "There are none.";
+  const none = tab.is_queue ? `Every ${data.noun} has a label.` : "There are none.";
+  const about = tab.groups.length ? tab.about : none;
   byId("gallery").replaceChildren(make("p", { className: "quiet" }, about), ...tab.groups.map(section));
   byId("gallery").scrollTop = 0;
   showLabels();

@@ -102,14 +102,14 @@ def test_correct_retrain_and_restart(visit, videos, store, tmp_path):
             expect(card(page, "0.avi")).to_contain_text("taken for slow")
             card(page, "0.avi").click()
             page.keyboard.press("2")
-            says(page, "Saved.")
+            says(page, "Saved in the store.")
             assert stored(store)["0.avi"] == "slow"
             expect(page.locator("#training")).to_contain_text("Labels have changed since")
 
             open_tab(page, "Predicted")
             expect(page.locator("section h2")).to_have_text(["Taken for slow"])
             rename(page, "fast", "zooming")  # its key stays 1, though it now sorts last
-            says(page, "is now “zooming”. Saved.")
+            says(page, "is now “zooming”. Saved in the store.")
             retrain(page, 11)
             now, previous = page.locator("#figures tbody tr").first.locator("td").all_inner_texts()
             assert previous == before != now
@@ -125,10 +125,10 @@ def test_correct_retrain_and_restart(visit, videos, store, tmp_path):
         expect(page.locator("#figures tbody td").first).to_have_text(now, use_inner_text=True)
         model = ddlearn.load_model(download(page, tmp_path, page.locator("#save-model").click))
         page.keyboard.press("1")  # the queue holds only 10.avi
-        says(page, "1 clip labelled “zooming”. Saved.")
+        says(page, "1 clip labelled “zooming”. Saved in the store.")
         for _ in range(2):
             page.keyboard.press("u")
-        says(page, "Undid the renaming of 'fast' to 'zooming'. Saved.")
+        says(page, "Undid the renaming of 'fast' to 'zooming'. Saved in the store.")
         expect(page.locator("#palette .text")).to_have_text(["fast", "slow"])
     assert stored(store) == wrong | {"0.avi": "slow"}
     unseen = [videos[0] / "10.avi", videos[0] / "1.avi"]
@@ -167,7 +167,7 @@ def test_the_queue_the_footage_and_more_like_this(visit, videos, store):
 
         for id_ in queue:  # faster than the store takes them
             page.keyboard.press("1" if truth[id_] == "fast" else "2")
-        expect(page.locator("#gallery")).to_have_text("There are none.")
+        expect(page.locator("#gallery")).to_have_text("Every clip has a label.")
         assert stored(store) == truth
 
         open_tab(page, "Clusters")
@@ -192,7 +192,7 @@ def test_a_second_tab_and_a_file_that_is_gone(visit, videos, store):
         expect(card(second, "0.avi").locator(".label")).to_have_text("sea")
 
         type_label(second, "1.avi", "SEA")
-        says(second, "Saved.")
+        says(second, "Saved in the store.")
         second.reload()
         expect(second.locator("#progress")).to_have_text("2 of 12 clips labelled")
         second.locator("#retrain").click()
@@ -214,7 +214,7 @@ def test_a_full_disk(small_disk, visit, store):
         page = visit(served.url)
         open_tab(page, "Clusters")
         type_label(page, "0.avi", "sea")
-        says(page, "Saved.")
+        says(page, "Saved in the store.")
         (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage(small_disk).free))
         type_label(page, "0.avi", "sky")
         says(page, re.compile("Not saved.* is full"))
@@ -222,7 +222,7 @@ def test_a_full_disk(small_disk, visit, store):
         assert stored(store) == {"0.avi": "sea"}
         (small_disk / "ballast").unlink()
         type_label(page, "0.avi", "sky")
-        says(page, "Saved.")
+        says(page, "Saved in the store.")
     assert stored(store) == {"0.avi": "sky"}
 
 

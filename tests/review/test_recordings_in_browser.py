@@ -1,7 +1,6 @@
 """The page for recordings, used as a person would, in Chromium and against the real command."""
 
 import json
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,15 +9,15 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import ddlearn
 from ddlearn.recordings.annotations import FOLDER, Annotations
 from ddlearn.recordings.journal import Journal
+from tests.browser import chromium
 
 pytestmark = pytest.mark.slow
 
-QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
 MARKUP = "<img src=x onerror=alert(1)>"
 PATIENCE = 60_000
 READS = ("state", "recordings", "timeline", "places", "queue")
@@ -35,11 +34,8 @@ FRAME_NUMBER = """async () => {
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium")
-    assert path, "These tests need chromium on PATH."
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ const POLL_MS = { idle: 1500, training: 300 };
 const PREVIEWS_KEPT = 2000;
 
 class ServedBackend {
-  kept = "Saved.";
+  kept = "Saved in the store.";
   state = { version: -1 };
   failure = "";
   previews = new Map();
