@@ -6,7 +6,8 @@ COMPOSE := $(CURDIR)/.versions/compose
 .PHONY: demo test test-slow test-pretrained release-check lint docs
 
 demo: $(VENV)/.core
-	$(BIN)/ddlearn demo
+	rm -rf build/demo
+	$(BIN)/ddlearn demo build/demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile

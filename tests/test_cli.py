@@ -1,14 +1,17 @@
 import io
 import json
+import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import typer.main
 
 import ddlearn
-from ddlearn.cli import main
+from ddlearn.cli import app, main
+from ddlearn.cli.help import PURPOSES
 from ddlearn.cli.options import table_text
 from tests.sources.files import write_video
 from tests.toys import run_cli, toy_clips, write_clips
@@ -166,3 +169,24 @@ def test_a_console_that_lacks_a_character_gets_its_escape(monkeypatch, toy_store
     console.seek(0)
     assert not stop.value.code
     assert r"\xd7" in console.read()
+
+
+def test_help_lists_every_command_and_flag_once_under_its_heading(cli):
+    commands = typer.main.get_command(app).commands
+    assert sorted(re.findall(r"^  (\w+)  ", cli("--help")[1], re.M)) == sorted(commands)
+    offered = set()
+    for name, command in commands.items():
+        flags = [p.opts[0] for p in command.params if p.param_type_name == "option"]
+        listed = re.findall(r"^  (--?[a-z-]+)", cli(name, "--help")[1], re.M)
+        assert sorted(listed) == sorted([*flags, "--help"])
+        offered |= set(flags)
+    assert set(" ".join(PURPOSES.values()).split()) <= offered
+    assert re.search(r"Cluster:\n  --scheduler", cli("evaluate", "--help")[1])
+    assert "Cluster" not in cli("watch", "--help")[1]  # its --wait is for footage
+
+
+def test_the_demo_overwrites_nothing(cli, tmp_path):
+    (tmp_path / "events.csv").write_text("mine")
+    assert "is not empty" in cli("demo", tmp_path)[0]
+    assert "Cannot make the folder" in cli("demo", tmp_path / "events.csv")[0]
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]

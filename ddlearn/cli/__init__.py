@@ -11,6 +11,7 @@ from ddlearn._version import __version__
 from ddlearn.cli import (
     answering,
     data,
+    demo,
     exploring,
     learning,
     recordings,
@@ -18,34 +19,39 @@ from ddlearn.cli import (
     searching,
     watching,
 )
+from ddlearn.cli.help import CommandsByJob, FlagsByPurpose
 from ddlearn.errors import DdlearnError
 
 app = typer.Typer(
+    cls=CommandsByJob,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(learning.demo)
-app.command()(recordings.index)
-app.command()(data.ingest)
-app.command("compile")(data.compile_clips)
-app.command()(reviewing.review)
-app.command()(exploring.explore)
-app.command()(exploring.suggest)
-app.command()(exploring.label)
-app.command()(data.features)
-app.command()(data.distances)
-app.command()(learning.evaluate)
-app.command()(learning.compare)
-app.command()(learning.reproduce)
-app.command()(learning.fit)
-app.command()(answering.predict)
-app.command()(answering.scan)
-app.command()(watching.watch)
-app.command()(learning.neighbors)
-app.command()(searching.search)
-app.command()(data.info)
+for _command in (
+    answering.predict,
+    answering.scan,
+    data.distances,
+    data.features,
+    data.info,
+    data.ingest,
+    demo.demo,
+    exploring.explore,
+    exploring.label,
+    exploring.suggest,
+    learning.compare,
+    learning.evaluate,
+    learning.fit,
+    learning.neighbors,
+    learning.reproduce,
+    recordings.index,
+    reviewing.review,
+    searching.search,
+    watching.watch,
+):
+    app.command(cls=FlagsByPurpose)(_command)
+app.command("compile", cls=FlagsByPurpose)(data.compile_clips)
 
 
 def _show_version(asked: bool) -> None:
@@ -60,7 +66,7 @@ def _root(
         False, "--version", callback=_show_version, is_eager=True, help="Print the version."
     ),
 ) -> None:
-    """Recognise dynamic textures and scenes, on Dask. Start with: ddlearn demo."""
+    """Classify clips, and find events in recordings and live feeds. Start with: ddlearn demo."""
 
 
 def main() -> None:

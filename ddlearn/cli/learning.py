@@ -1,7 +1,6 @@
 """The commands that train and measure a model."""
 
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,30 +20,6 @@ GroupBy = Annotated[
 ]
 
 _ITEMS_IN_REPORT = 300
-
-
-def demo(
-    report: Report = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
-    as_json: opt.Json = False,
-) -> None:
-    """Run the whole job on generated clips."""
-    _check_report(report)
-    print(
-        "The clips are generated. Two classes each differ only in texture, layout or motion.",
-        file=sys.stderr,
-    )
-    frames, labels = ddlearn.generated.clips()
-    with tempfile.TemporaryDirectory() as folder, working_on(scheduler, workers, wait):
-        clips = ddlearn.ingest(frames, Path(folder, "demo.zarr"), labels=labels)
-        result = ddlearn.evaluate(clips, trials=3)
-        assert isinstance(result, ddlearn.Result)
-        result.notes.append("These clips are generated.")
-        if report:
-            _write_report(report, result, clips, {"preset": "best"}, clips)
-    show(as_json, result.to_dict(), result)
 
 
 def evaluate(
@@ -96,7 +71,7 @@ def evaluate(
     from ddlearn.sources.labels.options import Columns
     from ddlearn.tables import check_output_path, check_table_path, write_table
 
-    _check_report(report)
+    check_report(report)
     if pictures and not report:
         raise InputError("--pictures go into a report. Add --report FILE.html.")
     if predictions:
@@ -146,7 +121,7 @@ def evaluate(
         if save:
             result.save(save)
         if report:
-            _write_report(report, result, clips, choices, (unseen or clips) if pictures else None)
+            write_report(report, result, clips, choices, (unseen or clips) if pictures else None)
 
 
 def reproduce(
@@ -281,7 +256,8 @@ def _open(source: str, labelling: str | None, **options: Any) -> "ddlearn.Clips"
     return clips if labelling is None else clips.relabel(labelling)
 
 
-def _check_report(path: str | None) -> None:
+def check_report(path: str | None) -> None:
+    """Refuse a report's path before the long work."""
     if path is None:
         return
     target = Path(path)
@@ -291,13 +267,14 @@ def _check_report(path: str | None) -> None:
         )
 
 
-def _write_report(
+def write_report(
     path: str,
     result: "ddlearn.Result",
     clips: "ddlearn.Clips",
     choices: dict[str, Any],
     pictures: "ddlearn.Clips | None",
 ) -> None:
+    """Write a result's page, with the distances between a sample of its clips."""
     matrix = None
     sample = clips.select(labels=clips.classes)[:: -(-len(result.ids) // _ITEMS_IN_REPORT)]
     if result.weights is not None:  # what is weighed is distances

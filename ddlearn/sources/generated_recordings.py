@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -84,7 +84,8 @@ def generated_recordings(
             )
             for turn in range(int(seconds // _TURN) if labels else 0)
         ]
-        _write(target / name, _frames(script, seconds, (height, width), rng), (height, width))
+        frames = _frames(script, seconds, (height, width), rng)
+        write_video(target / name, frames, (height, width))
         side = round(_FIGURE * height)
         for label, start, x, y in script:
             left = round(x * width - side * (0.5 if label == "fire" else 0.15))
@@ -95,7 +96,8 @@ def generated_recordings(
     )
 
 
-def _write(path: Path, frames: Iterator[np.ndarray], size: tuple[int, int]) -> None:
+def write_video(path: Path, frames: Iterable[np.ndarray], size: tuple[int, int]) -> None:
+    """Encode RGB frames of `size` (height, width) as H.264, at 10 a second."""
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "g": "50", "threads": "1"}
         stream = container.add_stream("libx264", _FPS, options, height=size[0], width=size[1])
