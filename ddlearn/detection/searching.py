@@ -1,21 +1,23 @@
 """The stretches and places that are most like one example."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ddlearn.cells.descriptors import COLOUR, FLOW, PEAKS, activity
-from ddlearn.cells.grid import STEP_SECONDS, Cells, joined, length_of, sliced
+from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid, joined, length_of, sliced
 from ddlearn.cells.pooling import Regions, overlaps, pool
-from ddlearn.detection.scoring import allowed_cells, best_regions, masked, read_in_context
+from ddlearn.detection.scoring import allowed_cells, best_regions, masked
 from ddlearn.detection.templates import cosines
 from ddlearn.errors import InputError
 from ddlearn.events import Box, Zones
 from ddlearn.parallel import Runner
 from ddlearn.recordings.footage import FootageFile
-from ddlearn.recordings.recording import CHUNK, Log, Piece, cut
+from ddlearn.recordings.recording import Log
 from ddlearn.recordings.stored import IndexedRecording
 
 LONGEST_EXAMPLE = 60.0
@@ -25,7 +27,8 @@ _NAMES = ("flow", "peaks", "colour")
 _SIZES = (0.2, 0.3, 0.4, 0.6, 1.0)
 _SHORTEST_WINDOW, _LONGEST_WINDOW = 3, 25
 _SMALLER_COPIES = (0.55, 0.3)
-_LEAST_SHARE = 0.1  # of the example's change: footage with less is not read
+_STEPS_IN_TASK, _CELLS_AT_ONCE, _WINDOWS_AT_ONCE = 9000, 2_000_000, 32
+_LEAST_SHARE = 0.25  # of the example's change: footage with less is not read
 _MOMENT_WEIGHTS = np.array([1, 2, 2], np.float32)[:, None]  # the order of things tells most
 _FAINT = 0.1  # in cells that change fully
 _PEAKS, _HUES = 1.0, 2.0
@@ -39,13 +42,16 @@ class Query(NamedTuple):
     window : int
         Its length in steps.
     moments : ndarray, shape (scales, 3, features)
-    change : float
-        The least share of a frame that it changes, at any of the scales.
+    changes : ndarray, shape (scales,)
+        The share of a frame that it changes.
+    grid : Grid
+        That of its file.
     """
 
     window: int
     moments: np.ndarray
-    change: float
+    changes: np.ndarray
+    grid: Grid
 
 
 class Hit(NamedTuple):
@@ -87,77 +93,102 @@ def query_of(
             smaller = example.describe(first, stop, Log(), scale=scale)
             copies.append(sliced(joined([part.cells for part in smaller]), steps))
     copies = [copy for copy in copies if copy["flow"].any()]
-    change = min(float(activity(copy["flow"]).mean()) for copy in copies)
-    return Query(len(steps), np.array([_moments_of(copy) for copy in copies]), change)
+    changes = np.array([activity(copy["flow"]).mean() for copy in copies])
+    return Query(
+        len(steps), np.array([_moments_of(copy) for copy in copies]), changes, example.grid
+    )
 
 
 def search_recordings(
     query: Query, recordings: Sequence[IndexedRecording], count: int, runner: Runner
 ) -> list[Hit]:
     """Return the best `count` hits, of which no two overlap in time."""
-    pieces = cut([Piece(at, 0, one.steps) for at, one in enumerate(recordings)], runner.threads)
-    by_recording = [
-        [piece for piece in pieces if piece.position == at] for at in range(len(recordings))
-    ]
     tasks = [
-        (recording, own[at : at + 12])
-        for recording, own in zip(recordings, by_recording, strict=True)
-        for at in range(0, len(own), 12)
+        (one, start, min(start + _STEPS_IN_TASK, one.steps))
+        for one in recordings
+        for start in range(0, one.steps, _STEPS_IN_TASK)
     ]
-    sizes = [sum(piece.seconds for piece in own) for _, own in tasks]
-    found = runner.map(
-        "search footage", partial(_search, query, count), tasks, sizes=sizes, unit="seconds"
-    )
+    sizes = [round((stop - start) * STEP_SECONDS) for _, start, stop in tasks]
+    search = partial(_search, query, count)
+    found = runner.map("search footage", search, tasks, sizes=sizes, unit="seconds")
     return _apart([hit for hits in found for hit in hits], count)
 
 
-def _search(query: Query, count: int, task: tuple[IndexedRecording, list[Piece]]) -> list[Hit]:
-    recording, pieces = task
-    regions, reach, hits = Regions(recording.grid.shape, _SIZES), query.window // 2, []
-    everywhere = np.ones(recording.grid.shape, bool)
-    change = np.convolve(
-        np.pad(recording.series("activity"), reach, "edge"), np.ones(query.window), "valid"
+def _search(query: Query, count: int, task: tuple[IndexedRecording, int, int]) -> list[Hit]:
+    recording, start, stop = task
+    grid, reach = recording.grid, query.window // 2
+    scales = 1 if grid == query.grid else None  # in its own camera, an example keeps its size
+    moments, least = query.moments[:scales], _LEAST_SHARE * query.changes[:scales].min()
+    change = np.pad(recording.series("activity"), reach, "edge")[start : stop + 2 * reach]
+    means = np.convolve(change, np.ones(query.window) / query.window, "valid")
+    middles = start + np.flatnonzero(means >= least)
+    if not len(middles):
+        return []
+    windows = np.clip(middles[:, None] + np.arange(-reach, reach + 1), 0, recording.steps - 1)
+    regions, parts = _regions(grid.shape), []
+    size = _CELLS_AT_ONCE // (math.prod(grid.shape) * query.window)
+    for batch in np.split(windows, range(size, len(windows), size)):
+        steps, places = np.unique(batch, return_inverse=True)
+        cells, places = recording.take(steps, _NAMES), places.reshape(batch.shape)
+        for some in np.split(places, range(_WINDOWS_AT_ONCE, len(places), _WINDOWS_AT_ONCE)):
+            first, last = some[0, 0], some[-1, -1]
+            features = _features(sliced(cells, slice(first, last + 1)), regions)
+            parts.append(_likeness(moments, features, some - first))
+    scores, hits = np.vstack(parts), []
+    values = scores.max(axis=1)
+    chosen = _highest_apart(middles, values, query.window, count + 2)  # those at the ends may yield
+    steps, places = np.unique(windows[chosen], return_inverse=True)
+    flows = recording.take(steps, ["flow"])["flow"][places.reshape(-1, query.window)]
+    for at, flow in zip(chosen, flows, strict=True):
+        _, boxes = best_regions(scores[at, None], regions, flow, np.ones(grid.shape, bool))
+        times = np.array([middles[at] - reach, middles[at] + reach + 1]) * STEP_SECONDS
+        begins, ends = np.clip(times, 0, recording.seconds).round(3).tolist()
+        box = Box(*grid.to_pixels(boxes[0]).round().astype(int).tolist())
+        hits.append(Hit(recording.id, begins, ends, box, round(float(values[at]), 4)))
+    return hits
+
+
+def _highest_apart(middles: np.ndarray, values: np.ndarray, window: int, count: int) -> list[int]:
+    """Return the positions of the best windows that do not overlap."""
+    is_free, chosen = np.ones(len(values), bool), []
+    for _ in range(count):
+        if is_free.any():
+            chosen.append(int(np.where(is_free, values, -np.inf).argmax()))
+            is_free &= np.abs(middles - middles[chosen[-1]]) >= window
+    return chosen
+
+
+def _likeness(wanted: np.ndarray, features: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Return 1 less the squared distance to the example, relative to the size of both.
+
+    Parameters
+    ----------
+    wanted : ndarray, shape (scales, 3, features)
+    features : ndarray, shape (steps, regions, features)
+    windows : ndarray, shape (windows, window)
+        Each window's steps.
+
+    Returns
+    -------
+    ndarray, shape (windows, regions)
+    """
+    steps, places, width = features.shape
+    is_step = (windows[..., None] == np.arange(steps)).astype(np.float32)
+    mixes = (_MOMENT_WEIGHTS * cosines(windows.shape[1]) @ is_step).transpose(1, 0, 2)
+    moments = (mixes.reshape(-1, steps) @ features.reshape(steps, -1)).reshape(
+        len(mixes), -1, width
     )
-    is_lively = change >= _LEAST_SHARE * query.window * query.change
-    for start, stop in _lively_stretches(is_lively, pieces[0].start, pieces[-1].stop):
-        for first, cells in read_in_context(recording, start, stop, _NAMES, reach, Log()):
-            lively = np.flatnonzero(is_lively[first : first + length_of(cells) - 2 * reach])
-            scores = np.full((length_of(cells) - 2 * reach, len(regions.boxes)), -1, np.float32)
-            scores[lively] = _likeness(query, cells, regions, lively)
-            best, boxes = best_regions(scores, regions, cells["flow"], everywhere)
-            values = scores[np.arange(len(best)), best]
-            around = np.pad(values, 1, constant_values=-1)
-            for step in np.flatnonzero(
-                (values > 0) & (values > around[:-2]) & (values >= around[2:])
-            ):
-                times = np.array([first + step - reach, first + step + reach + 1]) * STEP_SECONDS
-                begins, ends = np.clip(times, 0, recording.seconds).round(3).tolist()
-                box = Box(*recording.grid.to_pixels(boxes[step]).round().astype(int).tolist())
-                hits.append(Hit(recording.id, begins, ends, box, round(float(values[step]), 4)))
-    return _apart(hits, count + 2)  # one at each end may yield to a better one beyond it
-
-
-def _lively_stretches(is_lively: np.ndarray, start: int, stop: int) -> Iterator[tuple[int, int]]:
-    steps = np.flatnonzero(is_lively[start:stop]) + start
-    for run in np.split(steps, np.flatnonzero(np.diff(steps) > CHUNK) + 1):
-        if len(run):
-            yield int(run[0]), int(run[-1]) + 1
-
-
-def _likeness(query: Query, cells: Cells, regions: Regions, starts: np.ndarray) -> np.ndarray:
-    """Return 1 less each window's squared distance to the example, relative to both their sizes."""
-    steps, inverse = np.unique(starts[:, None] + np.arange(query.window), return_inverse=True)
-    features = _features(sliced(cells, steps), regions)
-    mixes = np.zeros((len(starts), len(_MOMENT_WEIGHTS), len(steps)), np.float32)
-    weights = _MOMENT_WEIGHTS * cosines(query.window)
-    mixes[np.arange(len(starts))[:, None], :, inverse.reshape(-1, query.window)] = weights.T
-    _, places, width = features.shape
-    moments = (mixes @ features.reshape(len(steps), places * width)).reshape(
-        *mixes.shape[:2], places, width
+    products = (moments @ wanted.transpose(1, 2, 0)).sum(axis=0)
+    squares = np.einsum("mnf,mnf->n", moments, moments)[:, None] + np.square(wanted).sum(
+        axis=(1, 2)
     )
-    products = (moments @ query.moments.transpose(1, 2, 0)).sum(axis=1)
-    squares = np.einsum("wmrf,wmrf->wr", moments, moments)[..., None]
-    return (2 * products / (squares + np.square(query.moments).sum(axis=(1, 2)))).max(axis=2)
+    return (2 * products / squares).max(axis=1).reshape(-1, places)
+
+
+@functools.lru_cache(maxsize=8)
+def _regions(shape: tuple[int, int]) -> Regions:
+    by_side = {max(round(size * min(shape)), 1): size for size in _SIZES}
+    return Regions(shape, tuple(by_side.values()))
 
 
 def _features(cells: Cells, regions: Regions) -> np.ndarray:
@@ -192,7 +223,7 @@ def _is_large(cells: Cells) -> bool:
 
 def _moments_of(cells: Cells) -> np.ndarray:
     _, rows, columns, _ = cells["flow"].shape
-    regions = Regions((rows, columns), _SIZES)
+    regions = _regions((rows, columns))
     region = overlaps(regions.boxes, _moving_box(cells)).argmax()
     return _MOMENT_WEIGHTS * cosines(length_of(cells)) @ _features(cells, regions)[:, region]
 

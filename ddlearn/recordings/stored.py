@@ -54,6 +54,21 @@ class IndexedRecording:
             steps = slice(max(edge, start), min(edge + CHUNK, stop))
             yield {name: self._read(array, name, steps) for name, array in arrays.items()}
 
+    def take(self, steps: np.ndarray, names: Sequence[str]) -> Cells:
+        """Read some steps, given in order, from any number of chunks at once."""
+        taken = {}
+        for name in names:
+            array = self.array(name)
+            try:
+                taken[name] = np.asarray(array[steps])
+                is_sound = (taken[name][:, 0, 0, 0] != _MISSING).all()
+            except (ValueError, RuntimeError):
+                is_sound = False
+            if not is_sound:  # reading chunk by chunk finds which, and raises
+                for chunk in np.unique(steps // CHUNK).tolist():
+                    self._read(array, name, slice(chunk * CHUNK, (chunk + 1) * CHUNK))
+        return taken
+
     def series(self, name: str) -> np.ndarray:
         """Return each step's "activity" (the share of the frame that changes) or "checksum"."""
         try:
