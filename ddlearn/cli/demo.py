@@ -73,7 +73,7 @@ def write_footage(folder: Path) -> None:
     """Write clips/, new-clips/, marked/ with events.csv, new/ and normal/."""
     from ddlearn.sources.generated_recordings import write_video
 
-    for path, per_class, seed in ("clips/{0}/{1:03}.mp4", 20, 0), ("new-clips/{0}.mp4", 1, 1):
+    for path, per_class, seed in ("clips/{0}/{1:02}.mp4", 10, 0), ("new-clips/{0}.mp4", 1, 1):
         clips, labels = ddlearn.generated.clips(per_class=per_class, seed=seed)
         for number, (clip, label) in enumerate(zip(clips, labels, strict=True)):
             file = folder / path.format(label, number)
