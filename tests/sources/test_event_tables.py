@@ -112,7 +112,7 @@ def test_what_is_not_used_or_is_assumed_is_said(read, text, note):
         ("day1/a.mp4,fall,0,1,\nday2/a.mp4,fall,2,3,", "line 3: 'day2/a.mp4' names no recording"),
         ("007,fall,0,1,\n7,fall,2,3,", "line 3: '7' names no recording"),
         ("a,,0,1,", "line 2 marks an event but has no label"),
-        ("a,fall,2,2,", "line 2 starts at 2 s and ends at 2 s"),
+        ("a,fall,2,1,", "line 2 starts at 2 s and ends at 1 s"),
         ("a,fall,0,1,1 2 3", r"line 2 has the box \(1, 2, 3\)"),
         ("a,fall,0,1,1 2 0 4", "line 2 has the box"),
         ("a,fall,0,1,1 nan 3 4", "line 2 has the box"),

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Box = tuple[float, float, float, float]
 
 _BOX_HEADINGS = (("x", "y", "width", "height"), ("x", "y", "w", "h"))
+_WHOLE_DECIMAL = re.compile(r"-?\d+\.0")
 _LIKE_A_BOX = re.compile("(b?box)?([xy]([012]|min|max)?|left|top)|bbox")
 
 
@@ -75,7 +76,7 @@ def read_events(
     rows : list of EventRow
     notes : list of str
     """
-    read = read_table(table, need_label=False, **columns._asdict())
+    read = read_table(table, need_label=False, moments=True, **columns._asdict())
     index = FileIndex({entry.id: entry.reader for entry in entries})
     read, ids = on_own_clocks(read, index)
     if read.if_header and not ids[0]:
@@ -91,11 +92,14 @@ def read_events(
     labels = _labels(read, has_box=np.fromiter(map(bool, boxes), bool, len(boxes)))
     is_open = np.isnan(read.starts) != np.isnan(read.ends)
     read.note("lines with one time, read from the start or to the end", read.lines[is_open])
+    is_moment = read.starts == read.ends
+    read.note("lines that mark a moment, read as the second around it", read.lines[is_moment])
+    starts, ends = np.maximum(read.starts - is_moment / 2, 0), read.ends + is_moment / 2
     if read.splits.any():
         read.note("the column of splits is not used for events")
     where = f"{read.path.name}, line "
     wheres = [f"{where}{line}" for line in read.lines.tolist()]
-    times, groups = (optional(read.starts), optional(read.ends)), optional(read.groups)
+    times, groups = (optional(starts), optional(ends)), optional(read.groups)
     fields = zip(ids.tolist(), optional(labels), *times, boxes, groups, wheres, strict=True)
     return list(map(EventRow._make, fields)), read.notes
 
@@ -112,6 +116,9 @@ def _labels(table: Table, has_box: np.ndarray) -> np.ndarray:
     for row in np.flatnonzero(~is_timed & ~has_box):
         if labels[row].casefold() in MISSING:  # R writes such a row as a.mp4,NA,NA,NA
             labels[row] = ""
+    # pandas turns a column of whole numbers into decimals as soon as one row is blank.
+    if "" in (names := set(labels.tolist())) and all(map(_WHOLE_DECIMAL.fullmatch, names - {""})):
+        labels[:] = [label.removesuffix(".0") for label in labels]
     table.note(
         "lines with a label and no times mark all of their recording (to say that nothing "
         "happens, leave the label blank)",

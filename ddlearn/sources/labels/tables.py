@@ -50,11 +50,13 @@ _SHARED_ORIGIN = re.compile(
 )
 
 
-def read_table(source: TableSource, *, need_label: bool = True, **options: Any) -> Table:
+def read_table(
+    source: TableSource, *, need_label: bool = True, moments: bool = False, **options: Any
+) -> Table:
     """Read a table. Every value but the times stays text, so ``NA`` and ``007`` survive.
 
-    Without ``need_label``, labels may be blank, and groups will do instead of them. The options
-    are any of `Columns`.
+    Without ``need_label``, labels may be blank, and groups will do instead of them. With
+    ``moments``, a row may end when it starts. The options are any of `Columns`.
     """
     columns = Columns(**options)
     if columns.time_unit not in (None, *TIME_UNITS):
@@ -74,7 +76,7 @@ def read_table(source: TableSource, *, need_label: bool = True, **options: Any) 
             table = table.take(table.labels != "")
         if not len(table.lines):
             raise InputError("; ".join(["holds no labelled stretch or file", *notes]))
-        _check(table)
+        _check(table, moments)
     for note in dict.fromkeys(notes):
         table.note(note)
     return table
@@ -214,7 +216,7 @@ def _advice_on_groups(others: Iterable[str]) -> Iterator[str]:
             )
 
 
-def _check(table: Table) -> None:
+def _check(table: Table, moments: bool) -> None:
     lines = table.lines
     for role, cells in (("file", table.files), ("label", table.labels), ("group", table.groups)):
         values = cells.tolist() if role == "file" else list(dict.fromkeys(cells.tolist()))
@@ -232,7 +234,8 @@ def _check(table: Table) -> None:
             raise InputError(f"line {lines[cells == ''][0]} has no file; fill it in or remove it")
     unit = "frames" if table.unit == "frames" else "s"
     starts = np.nan_to_num(table.starts)
-    for row in np.flatnonzero((table.ends <= starts) | (starts < 0) | np.isinf(table.ends)):
+    is_empty = (table.ends <= starts) & ~(moments & (table.ends == table.starts))
+    for row in np.flatnonzero(is_empty | (starts < 0) | np.isinf(table.ends)):
         raise InputError(
             f"line {lines[row]} starts at {starts[row]:g} {unit} and ends at {table.ends[row]:g} "
             f"{unit}; " + ("start at 0 or later" if starts[row] < 0 else "put the end later")
