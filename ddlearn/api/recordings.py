@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from ddlearn.detection.result import EventResult
 from ddlearn.detection.searching import Hit, query_of, search_recordings
 from ddlearn.detection.training import Trained, train_events
 from ddlearn.detection.validation import cross_validate, validate_scorer
+from ddlearn.display import name_some
 from ddlearn.errors import InputError
 from ddlearn.events import Box
 from ddlearn.events.zones import BoxLike
@@ -24,6 +26,7 @@ from ddlearn.parallel import Runner
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.index import Index, Source, as_index
 from ddlearn.recordings.marks import Marked, read_marks
+from ddlearn.recordings.signatures import known_among, signatures_of
 from ddlearn.recordings.stored import IndexedRecording
 from ddlearn.sources import open_entry
 from ddlearn.sources.labels.options import Columns
@@ -124,17 +127,19 @@ def train_detector(
     )
     labels = trained.scorer.labels
     tracks = tracks_of(marked, labels, trained.held_out)
+    watched = (min(m.is_watched().sum() * STEP_SECONDS, m.recording.seconds) for m in marked)
     settings = {
         "per_hour": per_hour or (PER_HOUR if normal else None),
         "seed": seed,
         "recordings": len(marked),
-        "seconds": round(sum(one.is_watched().sum() for one in marked) * STEP_SECONDS, 1),
+        "seconds": round(sum(watched), 1),
         "held_out": {
             label: count_events([t for t in tracks if t.label == label], intervals=False)
             for label in labels
         },
     }
-    return Detector(trained.scorer, settings), trained
+    signatures = signatures_of(one.recording for one in marked)
+    return Detector(trained.scorer, settings, signatures), trained
 
 
 def evaluate_detector(
@@ -163,6 +168,11 @@ def evaluate_detector(
             result = cross_validate(marked, splits, runner, per_hour=per_hour, seed=seed)
         else:
             result = validate_scorer(detector._scorer, marked, runner)
+            if seen := known_among((one.recording for one in marked), detector._signatures):
+                notes.append(
+                    f"The model was trained on at least {len(seen):,} of these recordings, so the "
+                    f"figures flatter it: {name_some(seen)}. Test on others, or leave out --model."
+                )
     return replace(result, notes=[*notes, *result.notes])
 
 
@@ -177,6 +187,8 @@ def search_like(
     client: Client | None,
 ) -> list[Hit]:
     """Do the work of `search` for an example."""
+    if not all(math.isfinite(time or 0) for time in (start, end)):
+        raise InputError("--start and --end take a number of seconds.")
     footage = FootageFile.open(open_entry(example))
     query = query_of(footage, start or 0.0, end, None if box is None else Box.parse(box))
     with Runner(client) as runner:

@@ -36,8 +36,15 @@ class Track(NamedTuple):
         """Return the times (n, 2) and scores (n,) of the alarms that can be judged."""
         runs = runs_above(self.values, level)
         times = runs.seconds(self.marked.recording.seconds)
-        known = self.is_background[runs.peaks] | shared_seconds(times, self.marks).any(axis=1)
+        known = self.is_background[runs.peaks] | self.matches(times)[0]
         return times[known], self.values[runs.peaks[known]]
+
+    def matches(self, alarms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Tell which of one level's alarms (n, 2) overlap a mark, and which marks an alarm."""
+        is_true, was_found = np.zeros(len(alarms), bool), np.zeros(len(self.marks), bool)
+        own, theirs = _overlapping(alarms, self.marks)
+        is_true[own], was_found[theirs] = True, True
+        return is_true, was_found
 
 
 def tracks_of(
@@ -66,13 +73,13 @@ def count_events(
     labels = len({track.label for track in tracks})
     for track in tracks:
         times, _ = track.alarms(level)
-        hits = shared_seconds(times, track.marks) > 0
+        is_true, was_found = track.matches(times)
         under = np.zeros(len(track.values), bool)
         for start, stop in np.rint(times / STEP_SECONDS).astype(int):
             under[start:stop] = True
         watched = (track.is_marked | track.is_background).sum() * STEP_SECONDS
         by_group[group_of(track.marked)] += [
-            *(len(track.marks), hits.any(axis=0).sum(), len(times), hits.any(axis=1).sum()),
+            *(len(track.marks), was_found.sum(), len(times), is_true.sum()),
             *((under & track.is_background).sum(), track.is_background.sum()),
             min(watched, track.marked.recording.seconds) / 3600 / labels,
         ]
@@ -144,25 +151,33 @@ def highest(values: np.ndarray, start: float, end: float) -> float:
     return float(values[min(first, len(values) - 1) : last + 1].max())
 
 
-def shared_seconds(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return how long each of some stretches (n, 2) overlaps each of others (m, 2): (n, m)."""
-    ends = np.minimum(first[:, None, 1], second[:, 1])
-    return np.maximum(ends - np.maximum(first[:, None, 0], second[:, 0]), 0)
+def _overlapping(alarms: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of each alarm and mark that overlap. The alarms are in order, apart.
+
+    A table of all pairs would take gigabytes for days of footage.
+    """
+    firsts = np.searchsorted(alarms[:, 1], marks[:, 0], "right")
+    counts = np.maximum(np.searchsorted(alarms[:, 0], marks[:, 1]) - firsts, 0)
+    offsets = np.repeat(firsts + counts - np.cumsum(counts), counts)
+    return offsets + np.arange(counts.sum()), np.repeat(np.arange(len(marks)), counts)
 
 
 def _claims(track: Track) -> tuple[np.ndarray, np.ndarray]:
     """Rank the alarms, and below them those that only lower thresholds would raise."""
-    times, scores = np.zeros((0, 2)), np.zeros(0)
+    scores = np.zeros(0)
+    pairs: list[tuple[float, int, float, int]] = []
     for above, level in itertools.pairwise((np.inf, *_PROPOSAL_LEVELS)):
-        more, their_scores = track.alarms(level)
-        is_new = their_scores < above
-        times, scores = np.vstack([times, more[is_new]]), np.append(scores, their_scores[is_new])
-    shared = shared_seconds(times, track.marks)
-    overlap = shared / (np.diff(times) + np.diff(track.marks).T - shared)
-    is_true = np.zeros(len(times), bool)
-    for alarm in np.argsort(-scores, kind="stable"):
-        if overlap[alarm].max(initial=0) >= OVERLAP:
-            is_true[alarm], overlap[:, overlap[alarm].argmax()] = True, 0
+        times, own = track.alarms(level)
+        times, own = times[own < above], own[own < above]
+        alarms, marks = _overlapping(times, track.marks)
+        edges = np.sort(np.hstack([times[alarms], track.marks[marks]]))
+        overlaps = (edges[:, 2] - edges[:, 1]) / (edges[:, 3] - edges[:, 0])
+        pairs += zip(-own[alarms], len(scores) + alarms, -overlaps, marks, strict=True)
+        scores = np.append(scores, own)
+    is_true, is_claimed = np.zeros(len(scores), bool), np.zeros(len(track.marks), bool)
+    for _, alarm, less_overlap, mark in sorted(pairs):
+        if -less_overlap >= OVERLAP and not (is_true[alarm] or is_claimed[mark]):
+            is_true[alarm] = is_claimed[mark] = True
     return scores, is_true
 
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -55,7 +56,7 @@ def list_recordings(
             if not skip_bad:
                 raise
             found.append(Unreadable(str(item), str(error)))
-    return found
+    return _told_apart(found)
 
 
 def scan_recordings(
@@ -162,6 +163,18 @@ def _recordings_of(
     for note in notes:
         runner.say(note)
     return [_opened(entry) for entry in entries]
+
+
+def _told_apart(found: list[Recording | Unreadable]) -> list[Recording | Unreadable]:
+    """Keep what was given twice once, and put its store before a name that several have."""
+    unique = {(x.id, x.location.url if isinstance(x, IndexedRecording) else ""): x for x in found}
+    names = Counter(name for name, _ in unique)
+    return [
+        replace(one, id=f"{one.location}/{one.id}")
+        if isinstance(one, IndexedRecording) and names[one.id] > 1
+        else one
+        for one in unique.values()
+    ]
 
 
 def _opened(entry: Entry | Unreadable) -> Recording | Unreadable:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ddlearn.cells.grid import STEP_SECONDS
 from ddlearn.detection.alarms import confidence_of
-from ddlearn.detection.counting import Track, shared_seconds
+from ddlearn.detection.counting import Track
 from ddlearn.viz.plots import name_ticks, new_figure
 
 if TYPE_CHECKING:
@@ -39,8 +39,7 @@ def plot_tracks(tracks: Sequence[Track], *, with_labels: bool) -> Figure:
         times = (firsts + 0.5) * STEP_SECONDS / seconds
         axes.fill_between(times, row + 0.42, row + 0.42 - 0.84 * heights, color="#c6dbef", lw=0)
         alarms, _ = track.alarms(0)
-        hits = shared_seconds(alarms, track.marks) > 0
-        was_found, is_true = hits.any(axis=0), hits.any(axis=1)
+        is_true, was_found = track.matches(alarms)
         stretches = (
             track.marks[was_found],
             track.marks[~was_found],

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ddlearn.detection import counting
 from ddlearn.detection.alarms import level_of
-from ddlearn.detection.counting import OVERLAP, Track, count_events, shared_seconds
+from ddlearn.detection.counting import OVERLAP, Track, count_events
 from ddlearn.display import as_json, percent, summary_html, summary_text
 from ddlearn.events import Findings
 from ddlearn.events.tables import events_frame
@@ -135,7 +135,9 @@ class EventResult:
     def _summary(
         self, thresholds: list[dict[str, Any]]
     ) -> tuple[str, dict[str, str], dict[str, Any]]:
-        own, plain = _in_words(self.events), _in_words(self.baseline)
+        own = _in_words(self.events)
+        # With no event to find, nothing sets the motion detector's threshold.
+        plain = _in_words(self.baseline) if self.events["marked"] else dict.fromkeys(own, "-")
         title = f"Found {own['found']} events, with {self.events['false_alarms']:,} false alarms"
         seconds = sum(one.seconds for one in self._findings)
         facts = {
@@ -159,11 +161,8 @@ class EventResult:
         rows = []
         for track in self._tracks:
             times, _ = track.alarms(0)
-            hits = shared_seconds(times, track.marks) > 0
-            wrong = {
-                "missed": track.marks[~hits.any(axis=0)],
-                "false alarm": times[~hits.any(axis=1)],
-            }
+            is_true, was_found = track.matches(times)
+            wrong = {"missed": track.marks[~was_found], "false alarm": times[~is_true]}
             rows += [
                 {
                     "file": track.marked.recording.id,

@@ -84,6 +84,7 @@ def train_events(
             hours = sum(part.background.sum() for part in examples.parts) * STEP_SECONDS / 3600
             level = level_for_rate(best.background, per_hour / len(labels) * hours, spread / 2)
             notes += too_short(per_hour / len(labels), hours)
+            notes += _too_strict(examples.label, best.events >= level)
         weights, bias = best.template.weights / spread, (best.template.bias - level) / spread
         templates.append(replace(best.template, weights=weights, bias=bias))
         columns.append([np.where(x > LOWEST, (x - level) / spread, LOWEST) for x in best.held_out])
@@ -99,6 +100,15 @@ def too_short(per_hour: float, hours: float) -> list[str]:
     return [
         f"{60 * hours:.3g} minutes of footage cannot show a rate of {per_hour:.2g} false alarms an "
         f"hour, so the threshold is a projection. {3 / per_hour:.2g} hours would measure it."
+    ]
+
+
+def _too_strict(label: str, is_found: np.ndarray) -> list[str]:
+    if is_found.mean() >= 0.5:
+        return []
+    return [
+        f"At that rate, only {is_found.sum():,} of {len(is_found):,} held-out events of {label!r} "
+        "are found. Raise --per-hour or leave it out, or add footage."
     ]
 
 

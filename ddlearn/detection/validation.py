@@ -41,10 +41,11 @@ def cross_validate(
         training = [one for one, own in zip(marked, folds, strict=True) if own != fold]
         scorer, _, cautions = train_events(training, runner, per_hour=per_hour, seed=seed)
         notes += [f"In some folds: {note}" for note in cautions]
-        if unseen := [label for label in labels if label not in scorer.labels]:
-            notes.append(
-                f"{name_some(unseen)} is marked in one fold only, and so was missed there."
-            )
+        notes += [
+            f"{label!r} is marked in one fold only, and so was missed there."
+            for label in labels
+            if label not in scorer.labels
+        ]
         tested = np.flatnonzero(folds == fold).tolist()
         results = _scan(scorer, [marked[at] for at in tested], labels, runner)
         scanned |= dict(zip(tested, results, strict=True))
@@ -58,7 +59,10 @@ def validate_scorer(scorer: Scorer, marked: Sequence[Marked], runner: Runner) ->
     if scorer.causes:
         marked = [replace(m, marks=[x._replace(label=labels[0]) for x in m.marks]) for m in marked]
     if others := sorted({x.label for one in marked for x in one.marks} - set(labels)):
-        notes.append(f"The model has no label {name_some(others)}, so that counts as background.")
+        notes.append(
+            f"The model has no label {name_some(others)}, so that counts as background. "
+            f"It has {name_some(labels)}."
+        )
     return _result(marked, labels, _scan(scorer, marked, labels, runner), "a trained model", notes)
 
 

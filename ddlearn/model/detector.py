@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Self
 
@@ -44,8 +44,11 @@ class Detector:
         How it was trained, and under "held_out" how it did on footage held out inside training.
     """
 
-    def __init__(self, scorer: Scorer, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, scorer: Scorer, settings: Mapping[str, Any], signatures: Sequence[str] = ()
+    ) -> None:
         self._scorer, self.settings = scorer, as_json(settings)
+        self._signatures = list(signatures)  # of the recordings that it was trained on
 
     @property
     def method(self) -> str:
@@ -152,17 +155,18 @@ class Detector:
         fitted = (
             [asdict(t) for t in scorer.templates] if self.method == "events" else asdict(scorer)
         )
-        write_archive(path, {"detector": self.method, "settings": self.settings, "fitted": fitted})
+        about = {"detector": self.method, "settings": self.settings, "signatures": self._signatures}
+        write_archive(path, about | {"fitted": fitted})
 
     @classmethod
     def _restore(cls, saved: Mapping[str, Any]) -> Self:
-        fitted = saved["fitted"]
+        fitted, about = saved["fitted"], (saved["settings"], saved.get("signatures", ()))
         if saved["detector"] == "events":
             templates = [Template(**t | {"features": FeatureSet(*t["features"])}) for t in fitted]
-            return cls(EventScorer(templates), saved["settings"])
+            return cls(EventScorer(templates), *about)
         dictionaries = [Dictionary(*parts) for parts in fitted["dictionaries"]]
         parsed = {"grid": Grid(**fitted["grid"]), "dictionaries": dictionaries}
-        return cls(NormalScorer(**fitted | parsed), saved["settings"])
+        return cls(NormalScorer(**fitted | parsed), *about)
 
     def __repr__(self) -> str:
         return summary_text(*self._summary())

@@ -63,6 +63,8 @@ def admit(found: Inspected, catalog: list[Listed], store: Store) -> tuple[Listed
             line.notes, line.seconds = [], 0.0
             note = f"{footage.id} is not the footage that was indexed, so it is indexed afresh."
         line.steps = None
+    if Path(line.path).name != Path(path).name:
+        line.id = _free_id(footage.id, path, [one for one in catalog if one is not line])
     line.path, line.height, line.width = path, footage.grid.height, footage.grid.width
     line.size, line.modified, line.fingerprint = found.size, found.modified, found.fingerprint
     return line, note
@@ -75,7 +77,11 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 def _has_moved(line: Listed, found: Inspected) -> bool:
-    return line.fingerprint == found.fingerprint and not Path(line.path).exists()
+    """A project that was copied with its store has the same files under the same names."""
+    assert found.footage is not None
+    return line.fingerprint == found.fingerprint and (
+        line.id == found.footage.id or not Path(line.path).exists()
+    )
 
 
 def _has_grown(line: Listed, found: Inspected, store: Store) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from ddlearn.api.recordings import train_detector
 from ddlearn.detection.alarms import confidence_of, level_of
-from ddlearn.detection.counting import Track, count_events, shared_seconds, tracks_of
+from ddlearn.detection.counting import Track, count_events, tracks_of
 from ddlearn.detection.templates import EventScorer
 from ddlearn.errors import InputError
 from ddlearn.model import Detector, load_model
@@ -72,7 +72,9 @@ class Training(NamedTuple):
             held_out = {new[old]: x for old, x in detector.settings["held_out"].items()}
             templates = [replace(one, label=new[one.label]) for one in scorer.templates]
             settings = detector.settings | {"held_out": held_out}
-            detector = Detector(replace(scorer, templates=templates), settings)
+            detector = Detector(
+                replace(scorer, templates=templates), settings, detector._signatures
+            )
         with tempfile.TemporaryDirectory() as folder:
             detector.save(path := Path(folder, "saved.model"))
             return path.read_bytes()
@@ -112,11 +114,10 @@ def train(
 
 def _mistakes(track: Track, label: str) -> Iterator[Candidate]:
     key, (times, scores) = track.marked.recording.key, track.alarms(0.0)
-    hits = shared_seconds(times, track.marks) > 0
-    for start, end in track.marks[~hits.any(axis=0)].tolist():
+    is_true, was_found = track.matches(times)
+    for start, end in track.marks[~was_found].tolist():
         yield Candidate(key, start, end, "missed", label)
-    is_false = ~hits.any(axis=1)
-    for (start, end), score in zip(times[is_false].tolist(), scores[is_false], strict=True):
+    for (start, end), score in zip(times[~is_true].tolist(), scores[~is_true], strict=True):
         yield Candidate(
             key, start, end, "false alarm", label, round(float(confidence_of(score)), 3)
         )

@@ -1,0 +1,107 @@
+"""Projects that are copied or tested on their own footage, and tables as tools save them."""
+
+import shutil
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ddlearn
+from ddlearn.detection import counting
+from ddlearn.recordings import signatures
+from ddlearn.recordings.marks import Mark, Marked, read_marks
+from ddlearn.sources.labels.options import Columns
+
+
+@pytest.fixture(scope="module")
+def falls(yard):
+    return yard.table[yard.table["label"] == "fall"]
+
+
+@pytest.fixture(scope="module")
+def detector(yard, falls):
+    return ddlearn.fit(yard.index, events=falls[falls["file"] < "02"])
+
+
+def test_a_model_says_when_it_is_tested_on_its_own_footage(yard, falls, detector, tmp_path):
+    detector.save(model := tmp_path / "m.model")
+    (note,) = ddlearn.evaluate(yard.index, events=falls, model=model).notes
+    assert "trained on at least 2 of these" in note and "'00.mp4', '01.mp4'." in note
+    others = ddlearn.evaluate(yard.index, events=falls[falls["file"] > "02"], model=model)
+    assert "trained on" not in " ".join(others.notes)
+    shutil.copy(yard.videos / "01.mp4", renamed := tmp_path / "x.mp4")
+    table = pd.DataFrame({"file": ["x.mp4"], "label": [None]})
+    result = ddlearn.evaluate(renamed, events=table, model=model, store=tmp_path / "s.zarr")
+    assert "trained on at least 1 of these" in result.notes[-1]
+
+
+def test_a_model_remembers_a_bounded_number_of_recordings(yard, monkeypatch):
+    monkeypatch.setattr(signatures, "MOST_SIGNATURES", 3)
+    recordings = yard.index._recordings
+    kept = signatures.signatures_of(recordings)
+    assert len(kept) == len(signatures.known_among(recordings, kept)) == 3
+
+
+def test_a_rate_at_which_little_is_found_is_noted(yard, falls, capsys):
+    ddlearn.fit(yard.index, events=falls[falls["file"] < "02"], per_hour=1e-30)
+    assert "only 0 of 4 held-out events of 'fall'" in capsys.readouterr().err
+
+
+def test_moments_get_a_second_and_whole_numbers_stay_whole(yard):
+    rows = [("00.mp4", 1, 0.2, 0.2), ("00.mp4", 1, 5, 5), ("00.mp4", 2, 32, 32)]
+    rows.append(("01.mp4", None, None, None))
+    table = pd.DataFrame(rows, columns=["file", "label", "start", "end"])
+    marked, notes = read_marks(table, yard.index._recordings, Columns())
+    assert marked[0].marks == [Mark("1", 0, 0.7), Mark("1", 4.5, 5.5), Mark("2", 31.5, 32)]
+    assert "the second around it" in notes[0]
+
+
+def test_a_copied_project_and_a_renamed_file_keep_one_entry(tmp_path):
+    ddlearn.generated.recordings(tmp_path / "a" / "in", count=1, seconds=8)
+    ddlearn.index(tmp_path / "a" / "in", tmp_path / "a" / "s.zarr")
+    copy = shutil.copytree(tmp_path / "a", tmp_path / "b")
+    assert ddlearn.index(copy / "in", copy / "s.zarr").computed_seconds == 0
+    (copy / "in" / "00.mp4").rename(copy / "in" / "door.mp4")
+    assert ddlearn.index(copy / "in", copy / "s.zarr").computed_seconds == 0
+    assert ddlearn.index(copy / "s.zarr").files == ["door.mp4"]
+
+
+def test_scanned_recordings_have_a_name_each(yard, detector, tmp_path):
+    other = ddlearn.index(yard.new, tmp_path / "s.zarr")
+    names = list(detector.events([yard.index, other, other]).attrs["seconds"])
+    ours, theirs = (f"{one.to_dict()['store']}/00.mp4" for one in (yard.index, other))
+    assert names == [ours, "01.mp4", "02.mp4", "03.mp4", theirs]
+    assert len(detector.events([other, other])) == len(detector.events(other)) == 2
+
+
+def test_an_example_needs_real_times(yard):
+    with pytest.raises(ddlearn.InputError, match="take a number of seconds"):
+        ddlearn.search(yard.index, like=yard.new, start=float("nan"))
+
+
+def random_track(steps, events):
+    rng = np.random.default_rng(0)
+    starts = rng.uniform(0, 0.4 * steps - 5, events).round(1)
+    marks = [Mark("x", at, at + rng.choice([0.1, 1.2, 4])) for at in starts]
+    marked = Marked(SimpleNamespace(id="a", steps=steps, seconds=0.4 * steps), marks)
+    return counting.tracks_of([marked], ["x"], [rng.normal(-4, 3, (steps, 1))])[0]
+
+
+def test_alarms_match_marks_as_a_table_of_all_pairs_says():
+    track = random_track(2000, 100)
+    alarms, _ = track.alarms(0)
+    hits = (alarms[:, :1] < track.marks[:, 1]) & (track.marks[:, 0] < alarms[:, 1:])
+    is_true, was_found = track.matches(alarms)
+    assert is_true.tolist() == hits.any(axis=1).tolist() and 0 < is_true.mean() < 1
+    assert was_found.tolist() == hits.any(axis=0).tolist() and 0 < was_found.mean() < 1
+
+
+def test_counting_a_day_of_events_takes_little_memory():
+    track = random_track(216_000, 2000)
+    tracemalloc.start()
+    counting.average_precision([track])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 50e6
