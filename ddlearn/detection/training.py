@@ -18,6 +18,7 @@ from ddlearn.detection.examples import Examples, Part, examples_of, sample_of
 from ddlearn.detection.scoring import LOWEST, Scorer, score_piece
 from ddlearn.detection.templates import FEATURE_SETS, EventScorer, FeatureSet, Template, cosines
 from ddlearn.detection.thresholds import level_for_fewest_errors, level_for_rate, peaks_of
+from ddlearn.display import name_some
 from ddlearn.errors import InputError
 from ddlearn.events import Zones
 from ddlearn.learn.latent import Whitening, separate
@@ -88,7 +89,7 @@ def train_events(
         weights, bias = best.template.weights / spread, (best.template.bias - level) / spread
         templates.append(replace(best.template, weights=weights, bias=bias))
         columns.append([np.where(x > LOWEST, (x - level) / spread, LOWEST) for x in best.held_out])
-        notes += _cautions(examples, len(best.events))
+        notes += _cautions(examples, len(best.events)) + _motionless(examples.label, marked)
     held_out = [np.column_stack(own) for own in zip(*columns, strict=True)]
     return Trained(EventScorer(templates), held_out, list(dict.fromkeys(notes)))
 
@@ -109,6 +110,22 @@ def _too_strict(label: str, is_found: np.ndarray) -> list[str]:
     return [
         f"At that rate, only {is_found.sum():,} of {len(is_found):,} held-out events of {label!r} "
         "are found. Raise --per-hour or leave it out, or add footage."
+    ]
+
+
+def _motionless(label: str, marked: Sequence[Marked]) -> list[str]:
+    """Marks in which nothing changes are usually on another clock."""
+    still = []
+    for one in marked:
+        if marks := [mark for mark in one.marks if mark.label == label]:
+            activity = one.recording.series("activity")
+            starts = [m.start for m in marks if not highest(activity, m.start, m.end)]
+            still += [f"{one.recording.id} at {start:g} s" for start in starts]
+    if not still:
+        return []
+    return [
+        f"Nothing moves in {len(still):,} of the events of {label!r}: {name_some(still)}. "
+        "Detectors go by motion, so check those times."
     ]
 
 

@@ -39,7 +39,11 @@ def cross_validate(
     for number, fold in enumerate(used := np.unique(folds), start=1):
         runner.say(f"Fold {number} of {len(used)}.")
         training = [one for one, own in zip(marked, folds, strict=True) if own != fold]
-        scorer, _, cautions = train_events(training, runner, per_hour=per_hour, seed=seed)
+        try:
+            scorer, _, cautions = train_events(training, runner, per_hour=per_hour, seed=seed)
+        except InputError as error:
+            names = name_some([one.recording.id for one in training])
+            raise InputError(f"Fold {number} trains only on {names}, where {error}") from error
         notes += [f"In some folds: {note}" for note in cautions]
         notes += [
             f"{label!r} is marked in one fold only, and so was missed there."

@@ -16,7 +16,7 @@ from ddlearn.detection.finding import find, list_recordings
 from ddlearn.detection.normal import Dictionary, NormalScorer
 from ddlearn.detection.scoring import Scorer
 from ddlearn.detection.templates import EventScorer, FeatureSet, Template
-from ddlearn.display import as_json, summary_html, summary_text
+from ddlearn.display import as_json, percent, summary_html, summary_text
 from ddlearn.events import Findings, Zones
 from ddlearn.events.scanning import scan_for_events
 from ddlearn.events.tables import events_frame
@@ -193,6 +193,9 @@ class Detector:
                 "window": f"{template.window * STEP_SECONDS:.1f} s",
                 "found": "{found:,} of {marked:,}".format(**settings["held_out"][template.label]),
                 "false alarms": settings["held_out"][template.label]["false_alarms"],
+                "time under alarm": percent(
+                    settings["held_out"][template.label]["time_under_alarm"] or 0
+                ),
             }
             for template in scorer.templates
         ]

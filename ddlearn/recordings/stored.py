@@ -103,7 +103,8 @@ class IndexedRecording:
         present = self.location.children(self.key)
         for name in (*DESCRIPTORS, *_SERIES):
             if name in present and self.location.read(f"{self.key}/{name}/zarr.json"):
-                self.array(name).resize((steps, *self.array(name).shape[1:]))
+                if (array := self.array(name)).shape[0] != steps:
+                    array.resize((steps, *array.shape[1:]))
                 continue
             is_series = name in _SERIES
             inner = () if is_series else (*self.grid.shape, DESCRIPTORS[name].bins)

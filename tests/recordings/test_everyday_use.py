@@ -13,6 +13,7 @@ from ddlearn.detection import counting
 from ddlearn.recordings import signatures
 from ddlearn.recordings.marks import Mark, Marked, read_marks
 from ddlearn.sources.labels.options import Columns
+from tests.sources.files import encode
 
 
 @pytest.fixture(scope="module")
@@ -105,3 +106,17 @@ def test_counting_a_day_of_events_takes_little_memory():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 50e6
+
+
+def test_events_in_which_nothing_moves_are_named(tmp_path, capsys):
+    encode(tmp_path / "a.mp4", np.full((40, 64, 64), 100, np.uint8), rate=5)
+    table = pd.DataFrame({"file": ["a.mp4"], "label": "x", "start": 2, "end": 3})
+    trained = ddlearn.fit(tmp_path / "a.mp4", events=table, store=tmp_path / "s.zarr")
+    assert "Nothing moves in 1 of the events of 'x': 'a.mp4 at 2 s'" in capsys.readouterr().err
+    assert "time under alarm" in repr(trained)
+
+
+def test_a_fold_without_background_is_named(yard):
+    table = pd.DataFrame({"file": ["00.mp4", "01.mp4"], "label": "x"})
+    with pytest.raises(ddlearn.InputError, match=r"Fold 1 trains only on '01\.mp4', where 'x' is"):
+        ddlearn.evaluate(yard.index, events=table)
