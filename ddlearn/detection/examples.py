@@ -67,8 +67,7 @@ def examples_of(label: str, marked: Sequence[Marked], rng: np.random.Generator) 
     """Cut the watched footage into parts, and deal them into folds that share the events."""
     marks = [[mark for mark in one.marks if mark.label == label] for one in marked]
     lengths = [mark.end - mark.start for own in marks for mark in own]
-    # A step on each side of a typical event shows how it begins and ends.
-    half = round(float(np.median(lengths)) / STEP_SECONDS / 2 + 0.51)
+    half = int(float(np.median(lengths)) / STEP_SECONDS / 2 + 0.01)
     window = min(max(2 * half + 1, _SHORTEST_WINDOW), _LONGEST_WINDOW)
     clear = [one.background(label, margin=_MARGIN * window * STEP_SECONDS) for one in marked]
     if sum(map(np.count_nonzero, clear)) < _LEAST_BACKGROUND:
