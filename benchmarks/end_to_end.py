@@ -131,14 +131,14 @@ def write_minute(path):
         file.mux(stream.encode(None))
 
 
-def write_repeated(minute, path, times):
+def write_repeated(minute, path, times, seconds=60):
     with av.open(str(path), "w") as file:
         stream = None
         for turn in range(times):
             with av.open(str(minute)) as source:
                 stream = stream or file.add_stream_from_template(source.streams.video[0])
                 for packet in (p for p in source.demux(video=0) if p.dts is not None):
-                    shift = round(60 * turn / packet.time_base)
+                    shift = round(seconds * turn / packet.time_base)
                     packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
                     packet.stream = stream
                     file.mux(packet)
