@@ -1,5 +1,6 @@
 """One opening of a feed. A thread reads its packets, so that a silent source blocks nobody."""
 
+import errno
 import itertools
 import time
 from collections import deque
@@ -171,6 +172,8 @@ def _weight(item: object) -> int:
 def _reason(error: Exception) -> str:
     if isinstance(error, av.ExitError):
         return f"no answer for {SILENCE:g} s"
+    if isinstance(error, av.FFmpegError) and error.errno == errno.EIO:
+        return "the connection was closed"
     if isinstance(error, av.InvalidDataError | av.EOFError):
         return NO_VIDEO
     return str(error) if isinstance(error, InputError) else getattr(error, "strerror", None) or ""
