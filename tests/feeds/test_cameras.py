@@ -174,7 +174,7 @@ def test_a_signal_ends_the_open_event_and_no_password_shows(yard, detector, vide
 def test_no_error_or_log_holds_the_password(detector, status, capfd, caplog):
     before = av.logging.get_level()
     av.logging.set_level(av.logging.DEBUG)
-    caplog.set_level(1)
+    caplog.set_level(1, "libav")
     challenge = {"WWW-Authenticate": 'Basic realm="camera"'}
     try:
         with (
