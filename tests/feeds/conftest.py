@@ -8,17 +8,17 @@ from ddlearn.events.tables import event_records
 
 @pytest.fixture(scope="session")
 def yard(tmp_path_factory):
-    """A folder with a model of normal footage, and 16 s of video in which two things happen."""
+    """A folder with a model of events, and 16 s of video in which two things happen."""
     folder = tmp_path_factory.mktemp("yard")
-    ddlearn.generated.recordings(folder / "usual", count=2, labels=())
-    ddlearn.fit(folder / "usual", normal=True, store=folder / "index").save(folder / "normal")
+    marked = ddlearn.generated.recordings(folder / "marked", count=3, seconds=16)
+    ddlearn.fit(folder / "marked", events=marked, store=folder / "index").save(folder / "events")
     ddlearn.generated.recordings(folder, count=1, seconds=16, seed=5)
     return folder
 
 
 @pytest.fixture(scope="session")
 def detector(yard):
-    return ddlearn.load_model(yard / "normal")
+    return ddlearn.load_model(yard / "events")
 
 
 @pytest.fixture(scope="session")

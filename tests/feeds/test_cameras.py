@@ -160,7 +160,7 @@ def test_a_signal_ends_the_open_event_and_no_password_shows(yard, detector, vide
         return 200, {}, held_open(sent, released)
 
     with http_camera(answer) as url:
-        process = start_cli("watch", yard / "normal", "--json", DDLEARN_FEED=with_login(url))
+        process = start_cli("watch", yard / "events", "--json", DDLEARN_FEED=with_login(url))
         began = process.stdout.readline()
         process.send_signal(number)
         rest, messages = process.communicate(timeout=120)

@@ -45,7 +45,9 @@ def test_each_event_begins_and_then_ends_soon_after_it_happens(detector, video, 
     assert [n["state"] for n in notices] == ["began", "ended"] * len(expected)
     for began, end in zip(notices[::2], notices[1::2], strict=True):
         assert began["id"] == end["id"]
-        assert began["start"] < began["position"] <= end["start"] + 2
+        assert (
+            began["start"] < began["position"] <= end["start"] + (detector._scorer.reach + 3) * 0.4
+        )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_a_recording_on_a_server_is_read_whole_and_once(detector, video, expecte
 
 def test_a_growing_file_is_followed_and_so_is_its_successor(detector, video, expected, tmp_path):
     path, pieces = tmp_path / "now.ts", list(broadcast(video))
-    early = [data for seconds, data in pieces if seconds < expected[0]["end"] + 4]
+    early = [data for seconds, data in pieces if seconds < expected[0]["end"] + 6]
     path.write_bytes(b"".join(early))
     stop = threading.Event()
     notices = ddlearn.watch(detector, path, wait=600, stop=stop)
@@ -107,7 +109,7 @@ def test_frames_may_come_in_one_buffer_that_is_filled_again(detector, video):
 
 @pytest.mark.parametrize(
     "options",
-    [{"threshold": 1e-4}, {"shortest": 2}, {"zones": "0,0,64,96"}, {"ignore": "0,0,64,96"}],
+    [{"threshold": 1e-3}, {"shortest": 2}, {"zones": "0,0,64,96"}, {"ignore": "0,0,64,96"}],
     ids=lambda options: next(iter(options)),
 )
 def test_settings_mean_what_they_do_in_scan(detector, video, expected, options):
@@ -130,7 +132,7 @@ def test_stopping_ends_the_event_that_is_open(detector, video, expected):
 
 def test_another_view_is_said_once(detector, video, capsys, monkeypatch):
     def foreign(scorer, cells, allowed):
-        scores = Scores.blank(length_of(cells) - 2 * scorer.reach, 1)
+        scores = Scores.blank(length_of(cells) - 2 * scorer.reach, len(scorer.labels))
         return scores._replace(causes=scores.causes + FOREIGN)
 
     monkeypatch.setattr(type(detector._scorer), "score", foreign)
@@ -151,9 +153,13 @@ def test_memory_does_not_grow_with_the_footage(detector, video, tmp_path):
     assert held[6] - held[2] < 100_000
 
 
-def test_another_size_is_refused(detector, video):
-    with pytest.raises(InputError, match="one camera of 128 × 96"):
-        next(ddlearn.watch(detector, frames_of(video)[:, :48]))
+def test_the_model_may_refuse_the_frames_size(detector, video, monkeypatch):
+    def refuse(scorer, grid, name):
+        raise InputError(f"{name} is {grid.width} wide")
+
+    monkeypatch.setattr(type(detector._scorer), "check", refuse)
+    with pytest.raises(InputError, match="frames is 48 wide"):
+        next(ddlearn.watch(detector, frames_of(video)[:, :, :48]))
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,8 @@ def test_the_small_requirements_are_some_of_the_packages_own():
 
 @pytest.mark.slow
 def test_a_small_install_answers_as_the_full_one_does_with_each_kind_of_model(yard, tmp_path):
-    events = ddlearn.generated.recordings(tmp_path / "marked", count=2, seconds=16, labels=["fire"])
-    ddlearn.fit(tmp_path / "marked", events=events, store=tmp_path / "a").save(yard / "events")
+    ddlearn.generated.recordings(tmp_path / "usual", count=2, labels=())
+    ddlearn.fit(tmp_path / "usual", normal=True, store=tmp_path / "a").save(yard / "normal")
     clips, labels = ddlearn.generated.clips(per_class=2, shape=(32, 16, 16))
     ddlearn.fit(ddlearn.ingest(clips, tmp_path / "b", labels=labels)).save(yard / "clips")
     (yard / "00.ts").write_bytes(content(yard / "00.mp4"))
