@@ -40,6 +40,10 @@ class Scanned(NamedTuple):
     problem: str | None
 
 
+class _Skipped(Unreadable):
+    """A file that indexing has left out, and has said so."""
+
+
 def list_recordings(
     inputs: Index | Source | Iterable[Index | Source],
     runner: Runner,
@@ -113,7 +117,8 @@ def find(
         if problem := (scanned or one).problem:  # type: ignore[union-attr]
             if not skip_bad:
                 raise InputError(problem)
-            runner.say(f"Skipped {problem}")
+            if not isinstance(one, _Skipped):
+                runner.say(f"Skipped {problem}")
             yield Findings(one.id, problem=problem)
         elif scanned:
             for note in scanned.log.sentences():
@@ -157,7 +162,7 @@ def _recordings_of(
             replace(r, id=os.fspath(item if is_file else Path(item, r.id)))
             for r in index._recordings
         ]
-        return [*named, *itertools.starmap(Unreadable, index.skipped.items())]
+        return [*named, *itertools.starmap(_Skipped, index.skipped.items())]
     notes: list[str] = []
     entries = footage_at(item, of_images=False, skip=looks_like_store, notes=notes)
     for note in notes:

@@ -120,3 +120,10 @@ def test_a_fold_without_background_is_named(yard):
     table = pd.DataFrame({"file": ["00.mp4", "01.mp4"], "label": "x"})
     with pytest.raises(ddlearn.InputError, match=r"Fold 1 trains only on '01\.mp4', where 'x' is"):
         ddlearn.evaluate(yard.index, events=table)
+
+
+def test_a_bad_file_is_reported_once_when_a_scan_keeps_its_index(detector, tmp_path, capsys):
+    ddlearn.generated.recordings(tmp_path / "in", count=1, seconds=8)
+    (tmp_path / "in" / "bad.mp4").write_bytes(b"not a video")
+    events = detector.events(tmp_path / "in", store=tmp_path / "s.zarr", skip_bad=True)
+    assert len(events.attrs["skipped"]) == capsys.readouterr().err.count("Skipped") == 1
