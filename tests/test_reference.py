@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import ddlearn
+from tests.release.record import INTERNAL
 
 
 @pytest.mark.slow
@@ -20,3 +21,6 @@ def test_every_exported_name_is_in_the_reference(tmp_path):
     modules = (ddlearn, ddlearn.descriptors, ddlearn.metrics, ddlearn.generated)
     exported = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
     assert exported - anchors <= {"ddlearn.__version__"}
+    internal = {f"ddlearn.{name}" for name in INTERNAL if name.startswith(("Model.", "Detector."))}
+    assert {"ddlearn.Model.events", "ddlearn.Detector.events"} <= anchors
+    assert not internal & anchors

@@ -39,12 +39,14 @@ def demo(
     as_json: opt.Json = False,
 ) -> None:
     """Find events and classify clips in generated footage, and leave the results to look at."""
+    from ddlearn.api.stores import as_clips
+
     check_report(report)
     home = _empty_folder(folder)
     print(f"Generating footage in {home}.", file=sys.stderr)
     write_footage(home)
     with opt.working_on(scheduler, workers, wait):
-        clips = ddlearn.ingest(home / "clips", home / "clips.zarr")
+        clips = as_clips(home / "clips", store=home / "clips.zarr")
         result = ddlearn.evaluate(clips, trials=3)
         assert isinstance(result, ddlearn.Result)
         result.notes.append("These clips are generated.")
