@@ -125,7 +125,7 @@ class Workbench:
         runner.reach(self.store)
         for recording in self.recordings.values():
             self.activity(recording)
-        self.version += 1
+            self.version += 1
         yield None
         if self.training:
             self._rescan(Finder(self.training.detector._scorer, self.training.labels, {}))

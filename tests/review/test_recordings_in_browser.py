@@ -193,6 +193,42 @@ def test_marking_correcting_retraining_and_restarting(new_tab, store, yard, tmp_
     assert (pd.read_csv(tmp_path / "events.csv")["label"] == "fall").sum() == 3
 
 
+def test_the_keys_alone_mark_trim_relabel_and_find_more(new_tab, store, yard):
+    with ddlearn.review(store, events=yard[1][:1], browser=False) as served:
+        page = new_tab(served.url)
+        expect(page.locator("video")).to_have_js_property("readyState", 4)
+        press(page, "Shift+ArrowRight", "Shift+ArrowRight", "i", *["ArrowRight"] * 15, "o", "c")
+        page.keyboard.type("other")
+        with page.expect_request("**/decide"):
+            press(page, "Enter")
+        expect(page.locator("#selected")).to_contain_text("Nothing is selected")
+        assert stored(store)[0].marks[1] == ("other", 10, 11.525, None)
+
+        page.reload()
+        expect(page.locator("#clock")).to_contain_text("0:11.5")
+        expect(page.locator("video")).to_have_js_property("readyState", 4)
+        expect(page.locator("#timeline")).to_have_attribute("data-recording", "recordings/0")
+        press(page, "[")
+        expect(page.locator("#selected")).to_contain_text("other, 0:10.0 to 0:11.5")
+        with saving(page):
+            press(page, "1")
+        press(page, "Space")
+        drag(page, "#timeline", *[(10.5 / 16, 0.05)] * 2)
+        with saving(page):
+            press(page, "i")
+        assert stored(store)[0].marks[1][:2] == ("fall", pytest.approx(10.5, abs=0.05))
+        press(page, "m")
+        expect(page.locator("#queue li").first).to_contain_text("likeness")
+
+        with saving(page):
+            press(page, "z", "Enter")
+        assert stored(store)[1].zones
+        page.locator("#overlay").get_by_text("zone").click()
+        with saving(page):
+            press(page, "Delete")
+        assert not stored(store)[1]
+
+
 def test_any_footage_plays_seeks_and_steps_or_is_said_to_be_gone(new_tab, tmp_path):
     (folder := tmp_path / "videos").mkdir()
     codecs = {"0.mp4": "libx264", "1.avi": "mpeg4", "2.mp4": "mpeg4", "3 <b>.mp4": "libx264"}
