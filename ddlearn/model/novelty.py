@@ -9,6 +9,7 @@ import numpy as np
 from ddlearn.clips import Clips
 from ddlearn.compute.features import ensure_features
 from ddlearn.descriptors.blocks import Block, features_of
+from ddlearn.descriptors.colour import Colour
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.learn.novelty import NoveltyModel
 from ddlearn.methods.pegasos_settings import PRESETS
@@ -40,6 +41,8 @@ class NoveltyCheck:
         of_grey = [d for d in PRESETS["best"].resolve(None) if not traits_of(d).wants_colour]
         extra = [] if has_features else of_grey
         watched = {i: d for i, d in enumerate([*own, *extra]) if traits_of(d).has_features}
+        # Colour tells cameras apart more than scenes, and blunts the others' median.
+        watched = {i: d for i, d in watched.items() if not isinstance(d, Colour)} or watched
         sample = clips[np.sort(np.random.default_rng(seed).permutation(len(clips))[:_SAMPLE])]
         features = ensure_features(sample, list(watched.values()), runner)
         model = NoveltyModel.fit(
