@@ -8,7 +8,8 @@ theme:
   highlightjs: false
 
 nav:
-  - Tutorials: [tutorials/events.md, tutorials/unusual.md, tutorials/clips.md, tutorials/papers.md]
+  - Tutorials:
+      [tutorials/events.md, tutorials/unusual.md, tutorials/clips.md, tutorials/papers.md, how-much.md]
   - Recordings: [recordings.md, review.md, watching.md]
   - Clips: [data.md, stores.md, exploring.md, evaluation.md, models.md]
   - Input: [labels.md, footage.md, datasets.md]
