@@ -78,7 +78,7 @@ class Editor:
         """
         own, name = self.recording(recording), _new_name("stretch")
         stretch = _stretch(own, label, start, end, box)
-        around = {_new_name("stretch"): _stretch(own, None, *times)._asdict() for times in watched}
+        around = {_new_name("stretch"): _stretch(own, None, a, b)._asdict() for a, b in watched}
 
         def plan(now: Annotations) -> Values:
             _check_class(now, label)

@@ -15,7 +15,7 @@ from ddlearn.model import Detector, Model, load_model
 from ddlearn.parallel import Runner
 from ddlearn.recordings.catalog import holds_recordings
 from ddlearn.recordings.index import Index, Source, as_index
-from ddlearn.recordings.marks import read_marks
+from ddlearn.recordings.marks import Marked, read_marks
 from ddlearn.reviewing.clips import ClipsSite
 from ddlearn.reviewing.recordings import RecordingsSite
 from ddlearn.reviewing.server import Review
@@ -95,11 +95,11 @@ def review(
     else:
         with Runner(client) as runner:
             index = as_index(source, runner, store=store, skip_bad=skip_bad)  # type: ignore[arg-type]
-            marked, notes = [], []
+            marked: list[Marked] = []
             if events is not None:
                 marked, notes = read_marks(events, index._recordings, how_to_read)
-            for note in notes:
-                runner.say(note)
+                for note in notes:
+                    runner.say(note)
         site = RecordingsSite(Workbench(index, loaded, marked, client))
     served = Review(site, port)
     if browser:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ddlearn.cells.grid import STEP_SECONDS
-from ddlearn.detection.alarms import GAP, confidence_of, runs_above
+from ddlearn.detection.alarms import GAP, Runs, confidence_of, runs_above
 from ddlearn.detection.scoring import LOWEST
 from ddlearn.recordings.marks import Marked
 from ddlearn.recordings.stored import IndexedRecording
@@ -131,7 +131,7 @@ def _around(
         level = max(peak - _DROP, min((peak + np.median(values)) / 2, peak))
     runs = runs_above(values, level)
     own = np.searchsorted(runs.stops, step - first, "right")
-    shifted = runs._make(steps + first for steps in runs)
+    shifted = Runs(*(steps + first for steps in runs))
     times = shifted.seconds(recording.seconds)[own].tolist()
     return _candidate(scan, recording, times, shifted.peaks[own], column, reason)
 

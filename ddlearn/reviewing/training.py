@@ -61,12 +61,12 @@ class Training(NamedTuple):
         model = base64.b64encode(self.model_file({})).decode()
         store.save_record(_RECORD, self._asdict() | {"detector": model})
 
-    def model_file(self, names: Mapping[str | None, str]) -> bytes:
+    def model_file(self, names: Mapping[str, str]) -> bytes:
         """Return the model as a file, with the present `names` of its classes."""
         detector, scorer = self.detector, self.detector._scorer
         if isinstance(scorer, EventScorer):
             new = {
-                old: names.get(own, old)
+                old: names.get(own or "", old)
                 for old, own in zip(scorer.labels, self.labels, strict=True)
             }
             held_out = {new[old]: x for old, x in detector.settings["held_out"].items()}

@@ -43,8 +43,12 @@ export class Overlay {
 
   /** Show boxes, each with its box, kind, colour and caption, and a zone's name. */
   draw(boxes) {
-    const all = boxes.map((one) => ({ ...one, box: one.box.map((value, at) => value / this.size[at % 2]) }));
-    if (this.#draft) all.push({ box: this.#draft, kind: "draft", colour: "#fff", caption: this.tool });
+    const all = boxes.map((one) => ({
+      ...one,
+      box: one.box.map((value, at) => value / this.size[at % 2]),
+    }));
+    if (this.#draft)
+      all.push({ box: this.#draft, kind: "draft", colour: "#fff", caption: this.tool });
     const shown = JSON.stringify(all);
     if (shown === this.#shown) return;
     this.#shown = shown;
@@ -55,7 +59,9 @@ export class Overlay {
         const made = painted(element("div", { className: `box ${kind}` }, tag), colour);
         made.classList.toggle("high", box[1] < 0.06);
         made.classList.toggle("low", box[1] + box[3] > 0.94);
-        ["left", "top", "width", "height"].forEach((side, at) => (made.style[side] = `${100 * box[at]}%`));
+        ["left", "top", "width", "height"].forEach(
+          (side, at) => (made.style[side] = `${100 * box[at]}%`),
+        );
         return made;
       }),
     );
@@ -66,7 +72,10 @@ export class Overlay {
     if (down.target.dataset.zone) return this.on.pick(down.target.dataset.zone);
     const { layer } = this;
     const { left, top, width, height } = layer.getBoundingClientRect();
-    const place = (event) => [clamp((event.clientX - left) / width, 0, 1), clamp((event.clientY - top) / height, 0, 1)];
+    const place = (event) => [
+      clamp((event.clientX - left) / width, 0, 1),
+      clamp((event.clientY - top) / height, 0, 1),
+    ];
     const [x, y] = place(down);
     this.tool ??= "box";
     this.#draft = [x, y, 0, 0];
@@ -86,7 +95,10 @@ export class Overlay {
     const [tool, draft] = [this.tool, this.#draft];
     this.begin(null);
     if (tool && Math.min(draft[2], draft[3]) > LEAST) {
-      this.on.drawn(tool, draft.map((share, at) => Math.round(share * this.size[at % 2])));
+      this.on.drawn(
+        tool,
+        draft.map((share, at) => Math.round(share * this.size[at % 2])),
+      );
     }
   }
 }

@@ -8,7 +8,9 @@ const PIECES_AHEAD = 2;
 const SECONDS_KEPT = 30;
 
 const next = (target, ...names) =>
-  new Promise((resolve) => names.forEach((name) => target.addEventListener(name, resolve, { once: true })));
+  new Promise((resolve) =>
+    names.forEach((name) => target.addEventListener(name, resolve, { once: true })),
+  );
 
 export class Player {
   /** `onProblem` gets a message when footage cannot be shown, and "" when other footage opens. */
@@ -33,7 +35,11 @@ export class Player {
       const playsItself = about.may_play && (await this.#tryOriginal(path, about));
       signal.throwIfAborted();
       if (!playsItself) await this.#convert(path, about, time, signal);
-      else this.video.addEventListener("error", () => this.#fallBack(path, about, signal), { signal, once: true });
+      else
+        this.video.addEventListener("error", () => this.#fallBack(path, about, signal), {
+          signal,
+          once: true,
+        });
       signal.throwIfAborted();
       this.about = about;
       this.seek(time);
@@ -54,7 +60,8 @@ export class Player {
   }
 
   seek(time) {
-    if (this.about) this.video.currentTime = Math.max(0, Math.min(time, this.about.seconds - 0.001));
+    if (this.about)
+      this.video.currentTime = Math.max(0, Math.min(time, this.about.seconds - 0.001));
   }
 
   /** Pause, and move by some frames. Aiming inside a frame keeps rounding from repeating one. */
@@ -87,7 +94,8 @@ export class Player {
   }
 
   async #convert(path, about, time, signal) {
-    if (!window.MediaSource?.isTypeSupported(CONVERTED)) throw new Error("This browser cannot play H.264 video.");
+    if (!window.MediaSource?.isTypeSupported(CONVERTED))
+      throw new Error("This browser cannot play H.264 video.");
     const { video } = this;
     const source = new MediaSource();
     video.src = URL.createObjectURL(source);
@@ -106,7 +114,10 @@ export class Player {
     const append = async (number) => {
       const bytes = await (await request(`${path}/${number}.mp4`, { signal })).arrayBuffer();
       const start = number * length;
-      for (const [from, to] of [[0, start - SECONDS_KEPT], [start + SECONDS_KEPT, about.seconds]]) {
+      for (const [from, to] of [
+        [0, start - SECONDS_KEPT],
+        [start + SECONDS_KEPT, about.seconds],
+      ]) {
         if (from >= to) continue;
         buffer.remove(from, to);
         await next(buffer, "updateend");
@@ -114,7 +125,8 @@ export class Player {
       buffer.timestampOffset = start;
       buffer.appendBuffer(bytes);
       await next(buffer, "updateend");
-      if (video.error) throw new Error(`The browser cannot play this footage: ${video.error.message}`);
+      if (video.error)
+        throw new Error(`The browser cannot play this footage: ${video.error.message}`);
     };
 
     let isFilling = false;
@@ -126,7 +138,9 @@ export class Player {
         while (!signal.aborted) {
           const first = Math.min(Math.floor(video.currentTime / length), count - 1);
           const wanted = Array.from({ length: PIECES_AHEAD + 1 }, (_, ahead) => first + ahead);
-          const lacking = wanted.find((n) => n < count && !tried.has(n) && !holds(n * length + 0.001));
+          const lacking = wanted.find(
+            (n) => n < count && !tried.has(n) && !holds(n * length + 0.001),
+          );
           if (lacking === undefined) {
             // Until it is told of the end, a browser holds the last frames back.
             if (wanted.includes(count - 1) && source.readyState === "open") source.endOfStream();

@@ -14,13 +14,24 @@ const session = new Session(onShow, (part) => {
   if (part === "timeline") followStore();
   draw();
 });
-const viewer = new Viewer(session, threshold, { change: draw, trimmed: (start, end) => change({ start, end }), drawn });
+const viewer = new Viewer(session, threshold, {
+  change: draw,
+  trimmed: (start, end) => change({ start, end }),
+  drawn,
+});
 let lastLabel = null;
 let followed = null; // the selection, as the store last had it
 
 function onShow() {
   const { recording, time, timeline } = viewer;
-  return { recording, time, start: timeline.start, end: timeline.end, kind: $("#kind").value, threshold: threshold() };
+  return {
+    recording,
+    time,
+    start: timeline.start,
+    end: timeline.end,
+    kind: $("#kind").value,
+    threshold: threshold(),
+  };
 }
 
 const stretch = () => (viewer.selection?.isZone ? null : viewer.selection);
@@ -31,7 +42,8 @@ const isBackground = () => stretch()?.name && !stretch().label;
 function followStore() {
   const { selection, data } = viewer;
   if (data && selection?.reason === "missed") {
-    const isIt = (one) => ["label", "start", "end"].every((field) => one[field] === selection[field]);
+    const isIt = (one) =>
+      ["label", "start", "end"].every((field) => one[field] === selection[field]);
     selection.name ??= data.stretches.find(isIt)?.name;
   }
   if (!selection?.name || !data) return;
@@ -53,7 +65,10 @@ async function change(changes) {
 
 function setEdge(edge) {
   const { time, recording } = viewer;
-  const fresh = edge === "start" ? { start: time, end: time + NEW_LENGTH } : { start: Math.max(time - NEW_LENGTH, 0), end: time };
+  const fresh =
+    edge === "start"
+      ? { start: time, end: time + NEW_LENGTH }
+      : { start: Math.max(time - NEW_LENGTH, 0), end: time };
   const old = stretch();
   const wouldCross = old && (edge === "start" ? time >= old.end : time <= old.start);
   if (!old || wouldCross) viewer.select({ recording, ...fresh });
@@ -61,7 +76,12 @@ function setEdge(edge) {
 }
 
 function drawn(tool, box) {
-  if (tool !== "box") return session.edit("add_zone", { recording: viewer.recording, box, ignore: tool === "ignore" });
+  if (tool !== "box")
+    return session.edit("add_zone", {
+      recording: viewer.recording,
+      box,
+      ignore: tool === "ignore",
+    });
   if (!stretch() || isBackground()) {
     viewer.select(null);
     setEdge("start");
@@ -78,7 +98,14 @@ async function decide(label) {
   const { recording, start, end, drawnBox: box, reason } = chosen;
   const position = session.queue.findIndex((one) => panels.isSame(one, chosen));
   chosen.isSaving = true;
-  const saved = await session.edit("decide", { recording, label, start, end, box, watched: reason ? viewer.played : [] });
+  const saved = await session.edit("decide", {
+    recording,
+    label,
+    start,
+    end,
+    box,
+    watched: reason ? viewer.played : [],
+  });
   chosen.isSaving = false;
   if (!saved || viewer.selection !== chosen) return;
   const next = reason && position >= 0 && (session.queue[position] ?? session.queue[0]);
@@ -93,7 +120,9 @@ async function newClass() {
 
 async function accept() {
   const { classes } = session.state;
-  const label = [stretch().label, lastLabel, ...Object.keys(classes)].find((one) => one in classes) ?? (await newClass());
+  const label =
+    [stretch().label, lastLabel, ...Object.keys(classes)].find((one) => one in classes) ??
+    (await newClass());
   if (label) decide(label);
 }
 
@@ -108,15 +137,25 @@ function neighbour(items, direction, current) {
 }
 
 function moveInQueue(direction) {
-  neighbour(session.queue, direction, session.queue.findIndex((one) => panels.isSame(one, viewer.selection)));
+  neighbour(
+    session.queue,
+    direction,
+    session.queue.findIndex((one) => panels.isSame(one, viewer.selection)),
+  );
   $("#queue [aria-current=true]")?.scrollIntoView({ block: "nearest" });
 }
 
 function moveInRecording(direction) {
   const { stretches = [], alarms = [] } = viewer.data ?? {};
   const from = stretch()?.start ?? viewer.time;
-  const items = [...stretches, ...alarms.filter((one) => one.is_open)].filter((one) => direction * (one.start - from) > 0);
-  neighbour(items.sort((a, b) => direction * (a.start - b.start)), direction, -1);
+  const items = [...stretches, ...alarms.filter((one) => one.is_open)].filter(
+    (one) => direction * (one.start - from) > 0,
+  );
+  neighbour(
+    items.sort((a, b) => direction * (a.start - b.start)),
+    direction,
+    -1,
+  );
 }
 
 async function similar() {
@@ -133,18 +172,27 @@ function allElseIsBackground() {
   session.edit("decide", { recording, start, end, label: null });
 }
 
-const remove = () => session.edit("delete", { recording: viewer.recording, name: viewer.selection.name });
+const remove = () =>
+  session.edit("delete", { recording: viewer.recording, name: viewer.selection.name });
 const tool = (name) => () => viewer.overlay.begin(viewer.overlay.tool === name ? null : name);
 const zoom = (factor) => () => viewer.timeline.zoom(factor, viewer.time);
 const isUnmarked = () => stretch() && !isMark();
 
 /** Each command: its keys, what the list of keys says, what it does, and when it can. */
 const COMMANDS = {
-  play: [["Space"], "play or pause", () => (viewer.video.paused ? viewer.play() : viewer.video.pause())],
+  play: [
+    ["Space"],
+    "play or pause",
+    () => (viewer.video.paused ? viewer.play() : viewer.video.pause()),
+  ],
   help: [["?"], "this list", () => $("#help").showModal()],
   back: [["←"], "one frame back", () => viewer.player.step(-1)],
   forward: [["→"], "one frame on", () => viewer.player.step(1)],
-  jumpBack: [["Shift+←"], `${JUMP} seconds back`, () => viewer.seek(Math.max(viewer.time - JUMP, 0))],
+  jumpBack: [
+    ["Shift+←"],
+    `${JUMP} seconds back`,
+    () => viewer.seek(Math.max(viewer.time - JUMP, 0)),
+  ],
   jumpOn: [["Shift+→"], `${JUMP} seconds on`, () => viewer.seek(viewer.time + JUMP)],
   previous: [["↑"], "previous in the queue", () => moveInQueue(-1)],
   next: [["↓"], "next in the queue", () => moveInQueue(1)],
@@ -153,9 +201,18 @@ const COMMANDS = {
   setStart: [["I"], "start the stretch here", () => setEdge("start")],
   setEnd: [["O"], "end the stretch here", () => setEdge("end")],
   accept: [["A"], "accept, as the likeliest class", accept, isUnmarked],
-  reject: [["N", "R"], "reject: nothing happens here", () => decide(null), () => stretch() && !isBackground()],
+  reject: [
+    ["N", "R"],
+    "reject: nothing happens here",
+    () => decide(null),
+    () => stretch() && !isBackground(),
+  ],
   mark: [["1…9"], "mark or relabel as that class"],
-  newClass: [["C"], "new class", () => newClass().then((label) => label && isUnmarked() && decide(label))],
+  newClass: [
+    ["C"],
+    "new class",
+    () => newClass().then((label) => label && isUnmarked() && decide(label)),
+  ],
   watched: [["W"], "all else in view is background", allElseIsBackground],
   remove: [["Delete", "Backspace"], "delete from the store", remove, () => viewer.selection?.name],
   box: [["B"], "draw the event's box", tool("box")],
@@ -165,10 +222,20 @@ const COMMANDS = {
   zoomIn: [["+", "="], "zoom in", zoom(2)],
   zoomOut: [["-"], "zoom out", zoom(0.5)],
   similar: [["M"], "more like this", similar, stretch],
-  retrain: [["T"], "retrain", () => session.attempt(() => call("retrain")), () => !session.state.jobs.train],
+  retrain: [
+    ["T"],
+    "retrain",
+    () => session.attempt(() => call("retrain")),
+    () => !session.state.jobs.train,
+  ],
   undo: [["Ctrl+Z"], "undo", () => session.edit("undo"), () => session.state.undo],
   redo: [["Ctrl+Shift+Z", "Ctrl+Y"], "redo", () => session.edit("redo"), () => session.state.redo],
-  saveModel: [[], "", () => session.attempt(() => download("model")), () => session.state.has_model],
+  saveModel: [
+    [],
+    "",
+    () => session.attempt(() => download("model")),
+    () => session.state.has_model,
+  ],
   saveTable: [[], "", () => session.attempt(() => download("table"))],
 };
 const REPEATING = ["back", "forward", "jumpBack", "jumpOn", "zoomIn", "zoomOut"];
@@ -186,7 +253,9 @@ function run(name) {
 
 function onKey(event) {
   const { target, key } = event;
-  const isOwnKey = target.matches("select, [type=range]") ? key.startsWith("Arrow") : target.matches("input");
+  const isOwnKey = target.matches("select, [type=range]")
+    ? key.startsWith("Arrow")
+    : target.matches("input");
   if (isOwnKey || $("dialog[open]") || (key === " " && target.matches("button"))) return;
   if (viewer.overlay.takes(event)) return event.preventDefault();
   const isControl = event.ctrlKey || event.metaKey;
@@ -215,9 +284,11 @@ function draw() {
   panels.drawSelection(session, viewer.selection, viewer.overlay.tool);
   panels.drawTraining(session, threshold());
   panels.drawCommand(session, viewer.data?.zones ?? [], threshold());
-  for (const button of document.querySelectorAll("[data-do]")) button.disabled = !canRun(button.dataset.do);
+  for (const button of document.querySelectorAll("[data-do]"))
+    button.disabled = !canRun(button.dataset.do);
   for (const button of $("#class-buttons").children) button.disabled = !stretch();
-  for (const name of ["box", "zone", "ignore"]) $(`[data-do=${name}]`).ariaPressed = viewer.overlay.tool === name;
+  for (const name of ["box", "zone", "ignore"])
+    $(`[data-do=${name}]`).ariaPressed = viewer.overlay.tool === name;
   viewer.draw();
 }
 
@@ -228,7 +299,10 @@ function listen() {
     if (button?.dataset.do) run(button.dataset.do);
     if (event.detail) button?.blur(); // after a click, Space should play and not press it again
   });
-  addEventListener("beforeunload", (event) => session.saving === "saving" && event.preventDefault());
+  addEventListener(
+    "beforeunload",
+    (event) => session.saving === "saving" && event.preventDefault(),
+  );
   addEventListener("pagehide", () => sessionStorage.setItem("view", JSON.stringify(onShow())));
   $("#filter").oninput = draw;
   $("#speed").onchange = ({ target }) => {

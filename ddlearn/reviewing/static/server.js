@@ -9,7 +9,8 @@ export async function request(path, options) {
   return response;
 }
 
-const post = (name, values) => request(`api/${name}`, { method: "POST", body: JSON.stringify(values) });
+const post = (name, values) =>
+  request(`api/${name}`, { method: "POST", body: JSON.stringify(values) });
 
 /** Run one of the site's actions, and return its result. */
 export async function call(name, values = {}) {

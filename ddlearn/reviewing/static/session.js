@@ -38,7 +38,10 @@ export class Session {
         const all = asked();
         if (parameters.includes("recording") && !all.recording) return;
         try {
-          this[name] = await call(name, Object.fromEntries(parameters.map((one) => [one, all[one]])));
+          this[name] = await call(
+            name,
+            Object.fromEntries(parameters.map((one) => [one, all[one]])),
+          );
         } catch (error) {
           this.outage = error.message;
         }
@@ -101,8 +104,10 @@ export class Session {
       Object.assign(this, { state, outage: "" });
       this.onChange(isEdited ? "catalog" : "state");
       const loads = [];
-      if (isEdited || state.version !== old.version) loads.push(this.loadTimeline(), this.loadPlaces());
-      const isDue = !state.jobs.scan || !this.queue.length || ++this.#ranked.polls >= POLLS_BETWEEN_RANKINGS;
+      if (isEdited || state.version !== old.version)
+        loads.push(this.loadTimeline(), this.loadPlaces());
+      const isDue =
+        !state.jobs.scan || !this.queue.length || ++this.#ranked.polls >= POLLS_BETWEEN_RANKINGS;
       if (isEdited || (state.version !== this.#ranked.version && isDue)) {
         this.#ranked = { version: state.version, polls: 0 };
         loads.push(this.loadQueue());

@@ -3,7 +3,9 @@
 import { clamp, clock, element, look } from "./display.js";
 
 const HEIGHTS = { ruler: 22, activity: 28, score: 46, found: 22, marked: 24, overview: 16 };
-const TICKS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
+const TICKS = [
+  0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400,
+];
 const SHORTEST_VIEW = 2; // seconds
 const GRIP = 7; // pixels
 
@@ -31,7 +33,11 @@ export class Timeline {
     }
     canvas.onpointerdown = (event) => this.#press(event);
     canvas.addEventListener("pointermove", (event) => {
-      canvas.style.cursor = this.#edgeAt(event) ? "ew-resize" : this.#itemAt(event) ? "pointer" : "crosshair";
+      canvas.style.cursor = this.#edgeAt(event)
+        ? "ew-resize"
+        : this.#itemAt(event)
+          ? "pointer"
+          : "crosshair";
     });
     canvas.addEventListener("wheel", (event) => this.#scroll(event), { passive: false });
     new ResizeObserver(() => this.draw(this.#scene)).observe(canvas);
@@ -57,7 +63,10 @@ export class Timeline {
   draw(scene) {
     this.#scene = scene;
     const { canvas } = this;
-    [canvas.width, canvas.height] = [canvas.clientWidth * devicePixelRatio, HEIGHT * devicePixelRatio];
+    [canvas.width, canvas.height] = [
+      canvas.clientWidth * devicePixelRatio,
+      HEIGHT * devicePixelRatio,
+    ];
     const style = getComputedStyle(canvas);
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
@@ -65,7 +74,9 @@ export class Timeline {
     pen.textBaseline = "middle";
     this.pen = pen;
     this.ink = (colour, alpha = 1) => {
-      pen.fillStyle = pen.strokeStyle = colour.startsWith("--") ? style.getPropertyValue(colour) : colour;
+      pen.fillStyle = pen.strokeStyle = colour.startsWith("--")
+        ? style.getPropertyValue(colour)
+        : colour;
       pen.globalAlpha = alpha;
     };
     this.#drawRuler();
@@ -87,7 +98,9 @@ export class Timeline {
 
   /** Return a stretch's rectangle, wide enough to see and cut to the canvas. */
   #rectangle({ start, end }, top, height) {
-    const [left, right] = [start, end].map((time) => clamp(this.#x(time), -9, this.canvas.clientWidth + 9));
+    const [left, right] = [start, end].map((time) =>
+      clamp(this.#x(time), -9, this.canvas.clientWidth + 9),
+    );
     return [left, top, Math.max(right - left, 3), height];
   }
 
@@ -114,7 +127,9 @@ export class Timeline {
       const [first, last] = [0, values.length].map((bins) => this.#x(data.start + bins * data.bin));
       pen.moveTo(first, y(0));
       pen.lineTo(first, y(values[0]));
-      values.forEach((value, bin) => pen.lineTo(this.#x(data.start + (bin + 0.5) * data.bin), y(value)));
+      values.forEach((value, bin) =>
+        pen.lineTo(this.#x(data.start + (bin + 0.5) * data.bin), y(value)),
+      );
       pen.lineTo(last, y(values.at(-1)));
       pen.lineTo(last, y(0));
     };
@@ -132,10 +147,15 @@ export class Timeline {
     });
     if (data.scores.length) {
       ink("--faint", 0.7);
-      for (let x = 0; x < this.canvas.clientWidth; x += 8) pen.fillRect(x, Math.round(top + height - data.threshold * (height - 4)), 4, 1);
+      for (let x = 0; x < this.canvas.clientWidth; x += 8)
+        pen.fillRect(x, Math.round(top + height - data.threshold * (height - 4)), 4, 1);
     }
     ink("--faint");
-    const note = data.refusal ?? (!data.scores.length ? "No model has scored this yet" : data.scanned.includes(0) && "Still scanning…");
+    const note =
+      data.refusal ??
+      (!data.scores.length
+        ? "No model has scored this yet"
+        : data.scanned.includes(0) && "Still scanning…");
     if (note) pen.fillText(note, 6, top + 12);
   }
 
@@ -145,16 +165,31 @@ export class Timeline {
     if (!data) return [];
     const laid = (items, { top, height }) => {
       const lanes = [...new Set(items.map((item) => item.label))].sort();
-      const crossing = items.length > 300 || items.some((a) => items.some((b) => a.label !== b.label && a.start < b.end && b.start < a.end));
+      const crossing =
+        items.length > 300 ||
+        items.some((a) =>
+          items.some((b) => a.label !== b.label && a.start < b.end && b.start < a.end),
+        );
       const lane = (height - 7) / (crossing ? lanes.length : 1);
-      return items.map((item) => [item, this.#rectangle(item, top + 4 + crossing * lanes.indexOf(item.label) * lane, lane)]);
+      return items.map((item) => [
+        item,
+        this.#rectangle(item, top + 4 + crossing * lanes.indexOf(item.label) * lane, lane),
+      ]);
     };
     const visible = data.stretches.filter((one) => one.start < this.end && this.start < one.end);
-    const watched = visible.filter((one) => !one.label).sort((a, b) => b.end - b.start - (a.end - a.start));
+    const watched = visible
+      .filter((one) => !one.label)
+      .sort((a, b) => b.end - b.start - (a.end - a.start));
     return [
-      ...watched.map((one) => [one, this.#rectangle(one, ROWS.marked.top + 1, ROWS.marked.height - 1)]),
+      ...watched.map((one) => [
+        one,
+        this.#rectangle(one, ROWS.marked.top + 1, ROWS.marked.height - 1),
+      ]),
       ...laid(data.alarms, ROWS.found),
-      ...laid(visible.filter((one) => one.label), ROWS.marked),
+      ...laid(
+        visible.filter((one) => one.label),
+        ROWS.marked,
+      ),
     ];
   }
 
@@ -191,17 +226,24 @@ export class Timeline {
     ink("--line");
     pen.fillRect(0, bottom + 7, width, 3);
     ink("--faint");
-    pen.fillRect((this.start / this.seconds) * width, bottom + 6, Math.max((this.span / this.seconds) * width, 6), 5);
+    pen.fillRect(
+      (this.start / this.seconds) * width,
+      bottom + 6,
+      Math.max((this.span / this.seconds) * width, 6),
+      5,
+    );
   }
 
   #itemAt({ offsetX, offsetY }) {
-    const holds = ([, [x, y, width, height]]) => x - 2 <= offsetX && offsetX <= x + width + 2 && y <= offsetY && offsetY <= y + height;
+    const holds = ([, [x, y, width, height]]) =>
+      x - 2 <= offsetX && offsetX <= x + width + 2 && y <= offsetY && offsetY <= y + height;
     return this.#items().findLast(holds)?.[0];
   }
 
   #edgeAt({ offsetX, offsetY }) {
     const { selection } = this.#scene;
-    if (selection?.end === undefined || offsetY < ROWS.activity.top || offsetY > ROWS.overview.top) return undefined;
+    if (selection?.end === undefined || offsetY < ROWS.activity.top || offsetY > ROWS.overview.top)
+      return undefined;
     const away = (edge) => Math.abs(this.#x(selection[edge]) - offsetX);
     return ["start", "end"].sort((a, b) => away(a) - away(b)).find((edge) => away(edge) < GRIP);
   }
@@ -210,7 +252,9 @@ export class Timeline {
     if (down.button) return;
     const { canvas, on } = this;
     const edge = this.#edgeAt(down);
-    const anchor = edge ? this.#scene.selection[edge === "start" ? "end" : "start"] : this.#timeAt(down);
+    const anchor = edge
+      ? this.#scene.selection[edge === "start" ? "end" : "start"]
+      : this.#timeAt(down);
     const between = (event) => [anchor, this.#timeAt(event)].sort((a, b) => a - b);
     let isDrag = false;
     const follow = (event, isFinal) => {
@@ -238,7 +282,8 @@ export class Timeline {
   #scroll(event) {
     event.preventDefault();
     const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    if (isSideways) this.show(this.start + (event.deltaX / this.canvas.clientWidth) * this.span, this.span);
+    if (isSideways)
+      this.show(this.start + (event.deltaX / this.canvas.clientWidth) * this.span, this.span);
     else this.zoom(Math.exp(-event.deltaY / 300), this.#timeAt(event));
   }
 }

@@ -27,19 +27,22 @@ export class Viewer {
     this.overlay = new Overlay($("#overlay"), {
       drawn: on.drawn,
       change: on.change,
-      pick: (name) => this.select({ ...this.data.zones.find((zone) => zone.name === name), isZone: true }),
+      pick: (name) =>
+        this.select({ ...this.data.zones.find((zone) => zone.name === name), isZone: true }),
     });
     this.timeline = new Timeline($("#timeline"), $("#captions"), {
       seek: (time) => this.seek(time),
       pick: (item) => this.visit(item),
       select: (start, end) => this.select({ recording: this.recording, start, end }),
-      trim: (start, end, isFinal) => (isFinal ? on.trimmed(start, end) : this.amend({ start, end })),
+      trim: (start, end, isFinal) =>
+        isFinal ? on.trimmed(start, end) : this.amend({ start, end }),
       view: () => {
         session.loadTimeline();
         this.draw();
       },
     });
-    for (const name of ["play", "pause", "seeked"]) this.video.addEventListener(name, () => this.draw());
+    for (const name of ["play", "pause", "seeked"])
+      this.video.addEventListener(name, () => this.draw());
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
     this.#tick();
   }
@@ -89,7 +92,10 @@ export class Viewer {
   /** Select something, go to it, and play it over and over with its context. */
   async visit(item) {
     const { context, recordings } = this.session.catalog;
-    const loop = [Math.max(item.start - context, 0), Math.min(item.end + context, recordings[item.recording].seconds)];
+    const loop = [
+      Math.max(item.start - context, 0),
+      Math.min(item.end + context, recordings[item.recording].seconds),
+    ];
     const opening = this.open(item.recording, loop[0]);
     const { timeline } = this;
     const span = Math.max(LEAST_SPAN, 2 * (loop[1] - loop[0]));
@@ -159,23 +165,37 @@ export class Viewer {
     const isNow = (one) => one.start <= time && time <= one.end;
     const boxes = (data?.zones ?? []).map(({ box, ignore, name }) => {
       const kind = ignore ? "ignored" : "zone";
-      return { box, name, kind, caption: kind, colour: name === selection?.name ? "#74a9ff" : "#dfe3e8" };
+      return {
+        box,
+        name,
+        kind,
+        caption: kind,
+        colour: name === selection?.name ? "#74a9ff" : "#dfe3e8",
+      };
     });
-    const step = places?.recording === this.recording ? Math.floor(time / places.step) - places.first : -1;
+    const step =
+      places?.recording === this.recording ? Math.floor(time / places.step) - places.first : -1;
     places?.confidences[step]?.forEach((confidence, column) => {
       const label = places.labels[column];
-      const isAskedAbout = selection?.reason && selection.reason !== "similar" && selection.label === label && isNow(selection);
+      const isAskedAbout =
+        selection?.reason &&
+        selection.reason !== "similar" &&
+        selection.label === label &&
+        isNow(selection);
       const { name, colour } = look(state.classes, label);
       const caption = label ? `${name} ${confidence.toFixed(2)}` : name;
       const box = places.boxes[step][column];
-      if (box[2] && (confidence >= this.threshold() || isAskedAbout)) boxes.push({ box, kind: "found", colour, caption });
+      if (box[2] && (confidence >= this.threshold() || isAskedAbout))
+        boxes.push({ box, kind: "found", colour, caption });
     });
     for (const mark of (data?.stretches ?? []).filter((one) => one.box && isNow(one))) {
       const { name, colour } = look(state.classes, mark.label);
       boxes.push({ box: mark.box, kind: "marked", colour, caption: name });
     }
-    if (selection?.drawnBox) boxes.push({ box: selection.drawnBox, kind: "marked", colour: "#fff", caption: "box" });
-    else if (selection?.reason === "similar") boxes.push({ box: selection.box, kind: "found", colour: "#fff", caption: "similar" });
+    if (selection?.drawnBox)
+      boxes.push({ box: selection.drawnBox, kind: "marked", colour: "#fff", caption: "box" });
+    else if (selection?.reason === "similar")
+      boxes.push({ box: selection.box, kind: "found", colour: "#fff", caption: "similar" });
     return boxes;
   }
 }
