@@ -51,6 +51,8 @@ class NormalScorer:
         The picture's overall brightness and tint, at times of training.
     least_likeness : float
         A view that is less like all of `views` is another camera's.
+    gains : ndarray, shape (places, 4)
+        At least 1. A distance counts for more where little ever happens.
     thresholds : ndarray, shape (4,)
         The distances at which an alarm is raised.
     """
@@ -60,6 +62,7 @@ class NormalScorer:
     views: np.ndarray
     lights: np.ndarray
     least_likeness: float
+    gains: np.ndarray
     thresholds: np.ndarray
 
     labels: ClassVar = (LABEL,)
@@ -113,7 +116,7 @@ class NormalScorer:
             nearest = np.sqrt(np.maximum(squares + gains, 0))
             runs = sliding_window_view(nearest, distance.steady, axis=0)
             columns.append(np.sort(runs)[..., distance.steady // 2])
-        distances = np.stack(columns, axis=-1)
+        distances = np.stack(columns, axis=-1) * self.gains
         # In a light that training never saw, everything looks new, and only motion can be trusted.
         gaps = np.linalg.norm(lights_of(cells["appearance"][1:-1])[:, None] - self.lights, axis=2)
         worst = sliding_window_view(gaps.min(axis=1), 2 * REACH - 1).max(axis=1)

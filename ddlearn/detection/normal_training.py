@@ -4,6 +4,7 @@ Each quarter of the footage gives a dictionary of a fixed size, and the model ho
 each quarter can be scored by the other three, which sets the threshold at no further training.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -33,6 +34,7 @@ _LEAST_STEPS = 2 * FOLDS
 # Where footage is too short to show a rate, the threshold rises by this share for each factor of e
 # that is lacking. A slope measured on so little would be noise.
 _PROJECTION = 0.075
+_RARE, _QUIETEST = 0.001, 0.4  # of the steps; of the least reach of a distance
 _OTHER_VIEW = 0.35  # of the likeness that held-out footage has
 
 
@@ -61,7 +63,7 @@ def train_normal(
         for table, bits in zip(seen[part.fold], tables, strict=True):
             table |= np.unpackbits(bits, count=table.size).reshape(table.shape) > 0
 
-    def without(left_out: int | None) -> NormalScorer:
+    def without(left_out: int | None, gains: np.ndarray) -> NormalScorer:
         kept = [fold for fold in words if fold != left_out]
         dictionaries = [
             Dictionary(
@@ -71,16 +73,19 @@ def train_normal(
         ]
         views = np.vstack([covers[fold].views for fold in kept])
         lights = np.vstack([covers[fold].lights for fold in kept])
-        return NormalScorer(grid, dictionaries, views, lights, -1.0, np.ones(len(DISTANCES)))
+        return NormalScorer(grid, dictionaries, views, lights, -1.0, gains, np.ones(len(DISTANCES)))
 
-    task = partial(_held_out, {fold: without(fold) for fold in words})
+    even = np.ones((len(places(grid).boxes), len(DISTANCES)), np.float32)
+    sample = sample_of(parts, FOLDS * _SAMPLE_MINUTES, rng)
+    gains = _gains({fold: without(fold, even) for fold in folds}, sample, runner)
+    task = partial(_held_out, {fold: without(fold, gains) for fold in folds})
     distances, likeness = zip(
         *map_parts(runner, "score held-out footage", task, parts), strict=True
     )
     hours = sum(map(len, distances)) * STEP_SECONDS / 3600
     usual = np.concatenate(likeness)
     scorer = replace(
-        without(None),
+        without(None, gains),
         least_likeness=_least_likeness(usual[~np.isnan(usual)]),
         thresholds=_thresholds(distances, rate * hours),
     )
@@ -171,6 +176,25 @@ def _where_seen(words: dict[int, list[np.ndarray]], part: Part) -> list[np.ndarr
             table[moves.nonzero()[1], nearest_words(vectors[moves], known)] = True
             table[:, 0] |= (~moves[counts]).any(axis=0) | is_frozen
     return [np.packbits(table) for table in seen]
+
+
+def _gains(scorers: dict[int, NormalScorer], parts: list[Part], runner: Runner) -> np.ndarray:
+    """Go halfway to giving each place a threshold of its own, or less far on under an hour."""
+    steps = sum(part.stop - part.start for part in parts)
+    count = math.ceil(_RARE * steps)
+    tops = map_parts(runner, "compare places", partial(_greatest, scorers, count), parts)
+    least = [_QUIETEST * distance.least_reach for distance in DISTANCES]
+    rare = np.maximum(np.sort(np.vstack(tops), axis=0)[-count], least)
+    trust = min(steps * STEP_SECONDS / 3600, 1)
+    return ((rare.max(axis=0) / rare) ** (trust / 2)).astype(np.float32)
+
+
+def _greatest(scorers: dict[int, NormalScorer], count: int, part: Part) -> np.ndarray:
+    """Return each place's greatest held-out distances, shape (up to count, places, 4)."""
+    scorer = scorers[part.fold]
+    everywhere = np.ones(scorer.grid.shape, bool)
+    distances = np.vstack([scorer.distances(cells, everywhere) for cells in _blocks(part)])
+    return np.sort(distances, axis=0)[-count:].copy()
 
 
 def _held_out(scorers: dict[int, NormalScorer], part: Part) -> tuple[np.ndarray, np.ndarray]:

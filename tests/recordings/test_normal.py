@@ -119,7 +119,9 @@ def test_distances_equal_their_naive_twin(yard, detector):
             gaps = np.linalg.norm(vectors[:, place, None] - words, axis=-1)
             nearest = np.hypot(gaps, distance.cost_of_a_cell * ways).min(axis=1)
             expected = [np.median(nearest[at : at + distance.steady]) for at in range(len(found))]
-            np.testing.assert_allclose(found[:, place, column], expected, atol=0.02)
+            np.testing.assert_allclose(
+                found[:, place, column] / scorer.gains[place, column], expected, atol=0.02
+            )
 
 
 def test_a_dictionary_covers_a_rare_kind_of_sample():
