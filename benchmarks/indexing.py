@@ -20,9 +20,9 @@ def megabytes(store):
     return sum(path.stat().st_size for path in store.rglob("*") if path.is_file()) / 1e6
 
 
-def index_afresh(name, video, store):
+def index_afresh(name, video, store, *options):
     empty = partial(shutil.rmtree, store, ignore_errors=True)
-    return measure(f"index, {name}", *ours("index", video, store), before=empty)
+    return measure(f"index, {name}", *ours("index", video, store, *options), before=empty)
 
 
 def falls_model(folder):
@@ -65,21 +65,28 @@ def small(folder):
         print(f"{name}: index / decoding {ratio:.1f}, {megabytes(store) / hours:.0f} MB an hour")
 
 
+def write_ten_hours(path):
+    write_repeated(HOUR, path, 10, seconds=3620)
+
+
 def memory(folder):
-    """A night hour of one room, and that hour ten times over in one file."""
-    model, ten = falls_model(folder), folder / "10-hours.mp4"
-    if not ten.exists():
-        write_repeated(HOUR, ten, 10, seconds=3620)
-    peaks = []
-    for name, video in {"1 hour": HOUR, "10 hours": ten}.items():
-        indexing = index_afresh(name, video, store := folder / "hours.zarr")
-        scanning = measure(f"scan of the index, {name}", *ours("scan", model, store))
-        peaks.append((indexing.megabytes, scanning.megabytes))
-    print(
-        "  10 hours / 1: index {:.2f}, scan {:.2f}".format(
-            *(b / a for a, b in zip(*peaks, strict=True))
+    """A night hour of one room, and that hour ten times over in one MP4: the largest process."""
+    model, ten, store = falls_model(folder), folder / "10-hours.mp4", folder / "hours.zarr"
+    if not ten.exists():  # in another process, since a child's peak memory starts at this one's
+        measure(
+            "joining", "-c", f"from benchmarks.indexing import *; write_ten_hours({str(ten)!r})"
         )
-    )
+    peaks = {"index, two workers": [], "index, local threads": [], "scan of the index": []}
+    for video in (HOUR, ten):
+        costs = [
+            index_afresh(video.name, video, store, "--workers", 2),
+            index_afresh(video.name, video, store),
+            measure("scan of the index", *ours("scan", model, store)),
+        ]
+        for own, cost in zip(peaks.values(), costs, strict=True):
+            own.append(cost.megabytes)
+    for name, (one, many) in peaks.items():
+        print(f"  {name}, 10 hours / 1: {many / one:.2f}")
 
 
 def cluster(folder):

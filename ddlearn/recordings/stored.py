@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+import google_crc32c
 import numpy as np
 
 from ddlearn.cells.descriptors import DESCRIPTORS
@@ -74,7 +75,8 @@ class IndexedRecording:
         try:
             values = np.asarray(self.array(name)[:])
         except (ValueError, RuntimeError):  # a checksum or a decompression that failed
-            self.location.delete(f"{self.key}/{name}/c")
+            for key in self.location.keys(f"{self.key}/{name}/c"):
+                self._drop_if_damaged(key)
             raise self._damaged(0) from None
         if (lacking := values[: self.steps] < 0).any():
             raise self._damaged(int(lacking.argmax()))
@@ -138,7 +140,7 @@ class IndexedRecording:
             return zarr.open_array(
                 self._store(), path=f"{self.key}/{name}", zarr_format=3, mode="r+"
             )
-        except (OSError, ValueError, KeyError):
+        except (FileNotFoundError, ValueError, KeyError):  # its metadata is missing or damaged
             self.location.delete(f"{self.key}/{name}")
             raise self._damaged(0) from None
 
@@ -151,12 +153,17 @@ class IndexedRecording:
         try:
             values = np.asarray(array[steps])
         except (ValueError, RuntimeError):
-            # Without the bad file, the next index sees the lack and computes the chunk again.
-            self.location.delete(self._chunk_key(name, steps.start // CHUNK))
+            self._drop_if_damaged(self._chunk_key(name, steps.start // CHUNK))
             raise self._damaged(steps.start) from None
         if (values[:, 0, 0, 0] == _MISSING).any():
             raise self._damaged(steps.start)
         return values
+
+    def _drop_if_damaged(self, key: str) -> None:
+        """Remove a chunk whose checksum fails, so that the next index sees the lack."""
+        data = self.location.read(key)
+        if data is not None and data[-4:] != google_crc32c.value(data[:-4]).to_bytes(4, "little"):
+            self.location.delete(key)
 
     def _chunk_key(self, name: str, chunk: int) -> str:
         return f"{self.key}/{name}/c/{chunk}/0/0/0"

@@ -47,6 +47,6 @@ def test_the_manuals_regression_runs_as_written(tmp_path):
     scope = {"ddlearn": ddlearn}
     scope["clips"] = ddlearn.ingest(tmp_path / "waves", tmp_path / "s.zarr", labels=table)
 
-    blocks = (ROOT / "docs/stores.md").read_text("utf-8").split("```")
+    blocks = (ROOT / "docs/stores.md").read_text("utf-8").split("```")[1::2]
     exec(next(block for block in blocks if "RidgeCV" in block).removeprefix("python"), scope)
     assert np.abs(scope["predicted"] - speeds).mean() < 0.08

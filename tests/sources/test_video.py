@@ -362,7 +362,7 @@ def test_segments_that_do_not_fit(tmp_path):
 
 def test_threads_change_no_frame(tmp_path):
     entry, working = open_entry(encode(tmp_path / "a.mp4", SCENE)), Preparation(working_side=24)
-    grey, times, _ = zip(*entry.timed(working, threads=3), strict=True)
+    grey, times, *_ = zip(*entry.timed(working, threads=3), strict=True)
     np.testing.assert_array_equal(grey, entry.read(working).frames)
     np.testing.assert_allclose(times, np.arange(30) / 30)
 
