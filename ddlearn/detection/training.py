@@ -23,6 +23,7 @@ from ddlearn.errors import InputError
 from ddlearn.events import Zones
 from ddlearn.learn.latent import Whitening, separate
 from ddlearn.parallel import Runner
+from ddlearn.recordings.index import in_words
 from ddlearn.recordings.marks import Marked
 from ddlearn.recordings.recording import Log
 
@@ -99,8 +100,8 @@ def too_short(per_hour: float, hours: float) -> list[str]:
     if per_hour * hours >= 1:
         return []
     return [
-        f"{60 * hours:.3g} minutes of footage cannot show a rate of {per_hour:.2g} false alarms an "
-        f"hour, so the threshold is a projection. {3 / per_hour:.2g} hours would measure it."
+        f"{in_words(3600 * hours)} of footage cannot show a rate of false alarms of {per_hour:.2g} "
+        f"an hour, so the threshold is a projection. {in_words(10800 / per_hour)} would measure it."
     ]
 
 

@@ -11,10 +11,12 @@ import xarray as xr
 import ddlearn
 from ddlearn.model import archive
 from ddlearn.store import root
-from tests.formats.write_sample import summary_of
+from tests.formats.write_sample import labels_and_colour, recordings_in, summary_of
+
+VERSIONS = sorted(path.stem for path in Path(__file__).parent.glob("*.zip"))
 
 
-@pytest.fixture(params=sorted(path.stem for path in Path(__file__).parent.glob("*.zip")))
+@pytest.fixture(params=VERSIONS)
 def expected(request, tmp_path):
     shutil.unpack_archive(Path(__file__).with_name(f"{request.param}.zip"), tmp_path)
     return json.loads((tmp_path / "expected.json").read_text())
@@ -42,10 +44,37 @@ def test_the_store_takes_a_clip_of_another_size_and_recomputes_nothing(tmp_path,
     np.testing.assert_array_equal(stored[4], new[0])
 
 
-def test_a_store_of_mixed_footage_opens_whole(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("2.zip"), tmp_path)
-    expected = json.loads((tmp_path / "expected.json").read_text())["mixed"]
-    assert summary_of(ddlearn.open_store(tmp_path / "mixed.zarr")) == expected
+def since(version):
+    return pytest.mark.parametrize("expected", VERSIONS[version - 1 :], indirect=True)
+
+
+@since(2)
+def test_a_store_of_mixed_footage_opens_whole(tmp_path, expected):
+    assert summary_of(ddlearn.open_store(tmp_path / "mixed.zarr")) == expected["mixed"]
+
+
+@since(3)
+def test_stills_and_corrections_are_kept_and_can_be_undone(tmp_path, expected):
+    assert labels_and_colour(ddlearn.open_store(tmp_path / "mixed.zarr")) == expected["corrected"]
+    ddlearn.label(tmp_path / "mixed.zarr", undo=True)
+    assert ddlearn.open_store(tmp_path / "mixed.zarr").labels.tolist() == expected["labels"]
+
+
+@since(3)
+def test_an_index_opens_whole_and_detectors_find_what_they_did(tmp_path, expected):
+    expected = expected["recordings"]
+    assert recordings_in(tmp_path) == expected
+    for kind in ("events", "normal"):
+        from_files = ddlearn.load_model(tmp_path / f"{kind}.model").events(tmp_path / "recordings")
+        # Tracking rounds differently on other processors, which can move an edge by a step.
+        assert from_files["start"].tolist() == pytest.approx(
+            [e["start"] for e in expected[kind]], abs=0.5
+        )
+    assert ddlearn.index(tmp_path / "recordings", tmp_path / "index.zarr").computed_seconds == 0
+
+
+def test_the_current_formats_have_a_sample():
+    assert VERSIONS[-1] == str(root.FORMAT) == str(archive.FORMAT)
 
 
 def test_the_models_predict_as_they_did(tmp_path, expected):

@@ -96,7 +96,7 @@ class Painter:
     def plane(self, frame: av.VideoFrame, index: int, size: Size) -> np.ndarray:
         """Shrink one plane of a frame in a `PLANAR` format, at a fraction of `draw`'s cost."""
         plane, (height, width) = frame.planes[index], self._turn.size(size)
-        values = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)
+        values: np.ndarray = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)
         values = values[: plane.height, : plane.width]
         # OpenCV averages quickly only by halves. Colour is smooth enough to be sampled.
         while index == 0 and len(values) >= 2 * height and values.shape[1] >= 2 * width:
