@@ -1,5 +1,6 @@
 """Which colours a clip holds, and which of them change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -54,3 +55,19 @@ def _histogram(hue: np.ndarray, chroma: np.ndarray, votes: np.ndarray) -> np.nda
     size = _HUES * _STRENGTHS
     counts = np.bincount(row + lower % _HUES, votes * (1 - upper_share), size)
     return counts + np.bincount(row + (lower + 1) % _HUES, votes * upper_share, size)
+
+
+def filled_where_grey(
+    descriptors: Sequence[object], parts: Sequence[np.ndarray], usual: np.ndarray
+) -> np.ndarray:
+    """Join each descriptor's features (n, width), giving grey clips the `usual` colour features.
+
+    To a model of coloured footage, a lack of colour is no evidence. Taken as zeros, it would be
+    far from all that the model has seen, and decide the answer.
+    """
+    features, start = np.hstack(parts), 0
+    for descriptor, part in zip(descriptors, parts, strict=True):
+        own = slice(start, start := start + part.shape[1])
+        if isinstance(descriptor, Colour):
+            features[~part.any(axis=1), own] = usual[own]
+    return features

@@ -2,7 +2,7 @@
 
 Each descriptor gives the distance to the nearest training item. Its logarithm is set against
 those of the training items, each measured to the nearest item of another group, as a clip from a
-new camera would be. The median over descriptors is the item's novelty.
+new camera would be. The mean over descriptors is the item's novelty.
 """
 
 from __future__ import annotations
@@ -24,8 +24,6 @@ _LEAST_DISTANCE = 1e-4
 _LEAST_SPREAD = 0.1
 # In spreads. A perfect match by one descriptor, as of two still scenes, must not hush the others.
 _MOST_REASSURING = -2.0
-# Of fewer descriptors, the median would pass over too much.
-_LEAST_FOR_MEDIAN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +42,6 @@ class NoveltyModel:
         Evenly spaced quantiles of the training items' novelty.
     false_alarms : float
         The share of items from new groups of the same kind that should be flagged.
-    by_median : bool
-        Whether descriptors are combined by their median, so that most must find an item novel.
-        Otherwise their mean is taken, as in the models of release 0.2.
     """
 
     references: np.ndarray = field(repr=False)
@@ -57,7 +52,6 @@ class NoveltyModel:
     spreads: np.ndarray = field(repr=False)
     usual: np.ndarray = field(repr=False)
     false_alarms: float
-    by_median: bool = False
 
     @classmethod
     def fit(
@@ -100,11 +94,9 @@ class NoveltyModel:
         logs = np.log(np.maximum(_nearest(centred, centred[kept], widths, barred), floors))
         centres, high = np.quantile([_evened(one, units) for one in logs.T], [0.5, 0.84], axis=1)
         spreads = np.maximum(high - centres, _LEAST_SPREAD)
-        by_median = len(widths) >= _LEAST_FOR_MEDIAN
-        usual = _evened(_combined(logs, centres, spreads, by_median), units)
+        usual = _evened(_combined(logs, centres, spreads), units)
         rate = share("false_alarms", false_alarms)
-        per_descriptor = np.array(widths), floors, centres, spreads
-        return cls(centred[kept], mean, *per_descriptor, usual, rate, by_median)
+        return cls(centred[kept], mean, np.array(widths), floors, centres, spreads, usual, rate)
 
     @property
     def threshold(self) -> float:
@@ -126,7 +118,7 @@ class NoveltyModel:
         """Map features (n, n_features) to (n,): about 0 for a usual item, and more for others."""
         centred = np.asarray(features, dtype=np.float32) - self.mean
         distances = np.maximum(_nearest(centred, self.references, self.widths), self.floors)
-        return _combined(np.log(distances), self.centres, self.spreads, self.by_median)
+        return _combined(np.log(distances), self.centres, self.spreads)
 
     def unknown(self, features: np.ndarray) -> np.ndarray:
         """Flag the rows of features (n, n_features) that are unlike the training set: (n,)."""
@@ -197,8 +189,5 @@ def _nearest(
     return np.column_stack(found).astype(float)
 
 
-def _combined(
-    logs: np.ndarray, centres: np.ndarray, spreads: np.ndarray, by_median: bool
-) -> np.ndarray:
-    scores = np.maximum((logs - centres) / spreads, _MOST_REASSURING)
-    return np.median(scores, axis=1) if by_median else scores.mean(axis=1)
+def _combined(logs: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    return np.maximum((logs - centres) / spreads, _MOST_REASSURING).mean(axis=1)

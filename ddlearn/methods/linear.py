@@ -13,6 +13,7 @@ from ddlearn.compute.description import describe
 from ddlearn.compute.features import FeatureSet, ensure_features
 from ddlearn.compute.scoring import map_blocks
 from ddlearn.descriptors.blocks import Block
+from ddlearn.descriptors.colour import Colour
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.display import name_some
 from ddlearn.errors import InputError
@@ -20,7 +21,7 @@ from ddlearn.evaluation.trial import Outcome
 from ddlearn.learn.linear import training
 from ddlearn.learn.linear.discriminant import Sums
 from ddlearn.learn.linear.folds import even_sample
-from ddlearn.learn.linear.scaling import Scaling
+from ddlearn.learn.linear.scaling import Scaling, blocks_of
 from ddlearn.learn.linear.training import Options, Trained
 from ddlearn.methods.deferred import Deferred
 from ddlearn.methods.linear_predictor import LinearPredictor, compact, scaled_features
@@ -57,8 +58,11 @@ def fit(clips: Clips, setup: Setup[PegasosSettings]) -> LinearPredictor:
     most = _EXAMPLE_BYTES // (2 * sum(features.widths))
     kept = even_sample(codes, most, np.random.default_rng(setup.seed))
     known, rows = features.select(kept), np.empty((len(kept), sum(features.widths)), np.float16)
+    blocks = zip(setup.descriptors, blocks_of(features.widths), strict=True)
+    colours, knows_grey = [block for one, block in blocks if isinstance(one, Colour)], False
     for strip in known.strips(_STRIP):
-        rows[strip] = compact(trained.scaling(known.take(strip)))
+        rows[strip] = compact(trained.scaling(taken := known.take(strip)))
+        knows_grey |= any(not np.all(taken[:, block].any(axis=1)) for block in colours)
     examples = {"ids": clips.ids[kept], "labels": classes[codes[kept]], "features": rows}
     return LinearPredictor(
         classes,
@@ -68,6 +72,7 @@ def fit(clips: Clips, setup: Setup[PegasosSettings]) -> LinearPredictor:
         trained.chosen.weights,
         _choices(trained),
         {name: Deferred.of(values) for name, values in examples.items()},
+        knows_grey,
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ddlearn.compute.scoring import Scorer
 from ddlearn.descriptors.blocks import Block, features_of
+from ddlearn.descriptors.colour import filled_where_grey
 from ddlearn.errors import InputError
 from ddlearn.learn.linear.classifier import Classifier
 from ddlearn.learn.linear.scaling import Scaling
@@ -27,6 +28,8 @@ class LinearPredictor(Predictor):
         They sum to 1.
     examples : dict of str to Deferred
         The "ids", "labels" and `compact` scaled "features" of training items.
+    knows_grey : bool
+        Whether grey clips were among those. If not, a new one is answered without its colour.
     """
 
     classes: np.ndarray
@@ -36,12 +39,15 @@ class LinearPredictor(Predictor):
     weights: np.ndarray
     chosen: dict[str, Any]
     examples: dict[str, Deferred]
+    knows_grey: bool = True
 
     def probabilities(self, blocks: Sequence[Block]) -> np.ndarray:
         return self.scorer()(blocks)
 
     def scorer(self) -> Scorer:
-        return partial(_probabilities, self.descriptors, self.scaling, self.classifier)
+        return partial(
+            _probabilities, self.descriptors, self.scaling, self.classifier, self.knows_grey
+        )
 
     def nearest(self, query: Sequence[Block], k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         ids, labels, known = (self.examples[name].values for name in ("ids", "labels", "features"))
@@ -67,6 +73,7 @@ class LinearPredictor(Predictor):
             "weights": self.weights,
             "chosen": self.chosen,
             "examples": self.examples,
+            "knows_grey": self.knows_grey,
         }
 
     @classmethod
@@ -80,11 +87,12 @@ class LinearPredictor(Predictor):
         shapes = classifier.coefficients.shape, classifier.intercepts.shape
         require(shapes == ((f, k), (k,)), "classifier's arrays")
         examples = {name: state["examples"][name] for name in ("ids", "labels", "features")}
-        return cls(classes, descriptors, scaling, classifier, weights, state["chosen"], examples)
+        chosen, knows_grey = state["chosen"], state.get("knows_grey", True)
+        return cls(classes, descriptors, scaling, classifier, weights, chosen, examples, knows_grey)
 
 
 def scaled_features(
-    descriptors: Sequence[Any], scaling: Scaling, blocks: Sequence[Block]
+    descriptors: Sequence[Any], scaling: Scaling, blocks: Sequence[Block], knows_grey: bool = True
 ) -> np.ndarray:
     """Turn a block of n descriptions for each descriptor into what a `Classifier` takes."""
     parts = [features_of(*pair) for pair in zip(descriptors, blocks, strict=True)]
@@ -94,7 +102,9 @@ def scaled_features(
                 f"{descriptor.name} gave {width} features in training, and gives {part.shape[1]} "
                 "here. The clip has another size than those in training, or the model is damaged."
             )
-    return scaling(np.hstack(parts))
+    return scaling(
+        np.hstack(parts) if knows_grey else filled_where_grey(descriptors, parts, scaling.centre)
+    )
 
 
 def compact(scaled: np.ndarray) -> np.ndarray:
@@ -104,6 +114,10 @@ def compact(scaled: np.ndarray) -> np.ndarray:
 
 
 def _probabilities(
-    descriptors: Sequence[Any], scaling: Scaling, classifier: Classifier, blocks: Sequence[Block]
+    descriptors: Sequence[Any],
+    scaling: Scaling,
+    classifier: Classifier,
+    knows_grey: bool,
+    blocks: Sequence[Block],
 ) -> np.ndarray:
-    return classifier.probabilities(scaled_features(descriptors, scaling, blocks))
+    return classifier.probabilities(scaled_features(descriptors, scaling, blocks, knows_grey))

@@ -9,7 +9,7 @@ import numpy as np
 from ddlearn.clips import Clips
 from ddlearn.compute.features import ensure_features
 from ddlearn.descriptors.blocks import Block, features_of
-from ddlearn.descriptors.colour import Colour
+from ddlearn.descriptors.colour import filled_where_grey
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.learn.novelty import NoveltyModel
 from ddlearn.methods.pegasos_settings import PRESETS
@@ -41,8 +41,6 @@ class NoveltyCheck:
         of_grey = [d for d in PRESETS["best"].resolve(None) if not traits_of(d).wants_colour]
         extra = [] if has_features else of_grey
         watched = {i: d for i, d in enumerate([*own, *extra]) if traits_of(d).has_features}
-        # Colour tells cameras apart more than scenes, and blunts the others' median.
-        watched = {i: d for i, d in watched.items() if not isinstance(d, Colour)} or watched
         sample = clips[np.sort(np.random.default_rng(seed).permutation(len(clips))[:_SAMPLE])]
         features = ensure_features(sample, list(watched.values()), runner)
         model = NoveltyModel.fit(
@@ -57,4 +55,5 @@ class NoveltyCheck:
     def unknown(self, descriptors: Sequence[Any], blocks: Sequence[Block]) -> np.ndarray:
         """Flag clips (n,), given the blocks of the model's descriptors and then of `extra`."""
         parts = [features_of(descriptors[index], blocks[index]) for index in self.watched]
-        return self.model.unknown(np.hstack(parts))
+        watched = [descriptors[index] for index in self.watched]
+        return self.model.unknown(filled_where_grey(watched, parts, self.model.mean))

@@ -24,7 +24,9 @@ def write_flame(path, tints, seed, side=32):
         stream = video.add_stream("ffv1", 10, width=side, height=side, pix_fmt="yuv444p")
         for tint in tints:
             luma = 40 + glow * rng.uniform(70, 110, glow.shape)
-            planes = np.array([luma, *(128 + glow * (c - 128) for c in TINTS[tint])], np.uint8)
+            planes = np.array(
+                [luma, *(128 + glow * (c - 128) for c in TINTS.get(tint, (128, 128)))], np.uint8
+            )
             video.mux(stream.encode(av.VideoFrame.from_ndarray(planes, format="yuv444p")))
         video.mux(stream.encode())
     return path
@@ -93,3 +95,15 @@ def test_stills_are_larger_than_the_frames_and_are_cropped_with_them(tmp_path):
 def test_grey_arrays_need_no_stills():
     grey = open_entry(np.zeros((4, 9, 9), np.uint8))
     assert grey.read(Preparation(stills=True)).stills is None
+
+
+def test_a_lack_of_colour_is_no_evidence_unless_training_had_it(flames, model, tmp_path):
+    grey = ddlearn.open_store(flames.with_suffix(".zarr")).frames.values[0]
+    model.save(tmp_path / "m.model")
+    answer = ddlearn.load_model(tmp_path / "m.model").predict_table(grey)
+    assert answer["confidence"].item() < 0.9 and not answer["unknown"].item()
+    mixed = shutil.copytree(flames, tmp_path / "mixed")
+    (mixed / "smoke").mkdir()
+    for seed in range(8):
+        write_flame(mixed / "smoke" / f"{seed}.mkv", ["grey"] * 8, 50 + seed)
+    assert ddlearn.fit(mixed, store=tmp_path / "s.zarr").predict(grey).tolist() == ["smoke"]

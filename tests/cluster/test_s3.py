@@ -47,6 +47,7 @@ def remote(tmp_path_factory, data):
         yield SimpleNamespace(address=address, client=client, log=log, private=private, own=own)
 
 
+@pytest.mark.before_release
 def test_traffic_on_s3_matches_the_local_result(s3, remote, data):
     local = remote.private / "t.zarr"
     assert (
