@@ -5,13 +5,13 @@ import functools
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 _SITE = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_site_only = ContextVar("site_only", default=False)
+# While this is false, only this Python's own folders hold libraries. See `legacy.keys`.
+knows_whole_path = ContextVar("knows_whole_path", default=True)
 
 
 def library_of(module_name: str | None) -> str | None:
@@ -27,17 +27,7 @@ def library_of(module_name: str | None) -> str | None:
 
 def is_library_file(file: str) -> bool:
     """Return whether an installer put this file in place, in any folder on Python's path."""
-    return file.startswith(_SITE) or (not _site_only.get() and _is_installed(file))
-
-
-@contextmanager
-def in_site_only() -> Iterator[None]:
-    """Know only the libraries in this Python's own folders, as release 0.1 did."""
-    token = _site_only.set(True)
-    try:
-        yield
-    finally:
-        _site_only.reset(token)
+    return file.startswith(_SITE) or (knows_whole_path.get() and _is_installed(file))
 
 
 @functools.cache

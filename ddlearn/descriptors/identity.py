@@ -12,33 +12,28 @@ import hashlib
 import importlib
 import importlib.util
 import inspect
-import itertools
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from ddlearn._libraries import in_site_only, is_library_file, library_of
+from ddlearn._libraries import is_library_file, library_of
 from ddlearn.errors import InputError
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, np.generic, np.dtype, type(...))
 _BOOKKEEPING = {"_abc_impl", "_is_protocol", "_is_runtime_protocol"}
-_MOST_PARTS = 100_000
 
 
 def key_of(descriptor: Any) -> str:
     """Return the descriptor's name and a digest of all that decides its results."""
-    # Release 0.1 hashed the code of libraries on PYTHONPATH as the user's own. That mostly fails
-    # or never ends, but where it gave a key, stores hold results under it.
-    with suppress(Exception), in_site_only():
-        parts = _parts(_deciding(descriptor), {})
-        key = _key(descriptor, itertools.islice(parts, _MOST_PARTS))
-        if next(parts, None) is None:
-            return key
+    digest = None
+    if not is_built_in(descriptor):
+        from ddlearn.legacy.keys import first_digest
+
+        digest = first_digest(_deciding_parts(descriptor), _digest)
     try:
-        return _key(descriptor, _parts(_deciding(descriptor), {}))
+        return f"{descriptor.name}-{digest or _digest(_deciding_parts(descriptor))}"
     except TypeError as error:
         raise InputError(
             f"There is no telling when the descriptor {descriptor.name!r} changes ({error}). Give "
@@ -46,17 +41,17 @@ def key_of(descriptor: Any) -> str:
         ) from None
 
 
-def _key(descriptor: Any, parts: Iterator[bytes]) -> str:
+def _digest(parts: Iterator[bytes]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(len(part).to_bytes(8, "little") + part)
-    return f"{descriptor.name}-{digest.hexdigest()[:16]}"
+    return digest.hexdigest()[:16]
 
 
-def _deciding(descriptor: Any) -> Any:
+def _deciding_parts(descriptor: Any) -> Iterator[bytes]:
     kind = type(descriptor)
     if is_built_in(descriptor):
-        deciding: Any = (kind.__qualname__, descriptor.version, _declared(descriptor))
+        deciding: object = (kind.__qualname__, descriptor.version, _declared(descriptor))
     elif "version" in vars(kind) or "version" in attributes_of(descriptor):
         constants = [
             {name: value for name, value in _own_members(base).items() if not _is_code(value)}
@@ -67,7 +62,7 @@ def _deciding(descriptor: Any) -> Any:
     else:
         deciding = (descriptor, getattr(descriptor, "version", None))
     layout = [bool(getattr(descriptor, name, False)) for name in ("symmetric", "per_frame")]
-    return deciding, layout
+    yield from _parts((deciding, layout), {})
 
 
 def added_later(default: Any) -> Any:

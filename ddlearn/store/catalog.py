@@ -164,15 +164,13 @@ class Catalog:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        """Undo `to_dict`. Old formats lack the later columns, and 1 has one frame size."""
-        columns = saved["items"]
+        """Undo `to_dict`."""
+        if "history" in saved:
+            columns, history = saved["items"], History.from_dict(saved["history"])
+        else:
+            from ddlearn.legacy.catalogs import item_columns
+
+            columns, history = item_columns(saved), History()
         rows = zip(*columns.values(), strict=True)
         items = [Item(**dict(zip(columns, row, strict=True))) for row in rows]
-        if "height" not in saved["items"]:
-            for item in items:
-                _, item.height, item.width = saved["frame_chunk"]
-        if "history" in saved:
-            return cls(**{**saved, "items": items, "history": History.from_dict(saved["history"])})
-        for item in items:  # before format 3, a label's origin was not kept
-            item.label_given = item.label not in (None, *item.id.split("/")[:-1])
-        return cls(**{**saved, "items": items})
+        return cls(**{**saved, "items": items, "history": history})
