@@ -20,6 +20,7 @@ from ddlearn.cli import (
     watching,
 )
 from ddlearn.cli.help import CommandsByJob, FlagsByPurpose
+from ddlearn.cli.options import with_groups_spread
 from ddlearn.errors import DdlearnError
 
 app = typer.Typer(
@@ -50,8 +51,8 @@ for _command in (
     searching.search,
     watching.watch,
 ):
-    app.command(cls=FlagsByPurpose)(_command)
-app.command("compile", cls=FlagsByPurpose)(data.compile_clips)
+    app.command(cls=FlagsByPurpose)(with_groups_spread(_command))
+app.command("compile", cls=FlagsByPurpose)(with_groups_spread(data.compile_clips))
 
 
 def _show_version(asked: bool) -> None:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import ddlearn
 from ddlearn.cli import options as opt
-from ddlearn.cli.options import show, working_on
+from ddlearn.cli.options import show
 from ddlearn.errors import InputError
 
 FalseAlarms = Annotated[
@@ -41,6 +41,7 @@ Records = Sequence[dict[str, Any]]
 
 
 def predict(
+    *,
     model: opt.ModelFile,
     files: Annotated[list[str], Argument(help="Videos, images, arrays, folders or stores.")],
     output: opt.Output = None,
@@ -68,9 +69,7 @@ def predict(
         Option(metavar="FILE.png|FOLDER", help="Draw when and where each answer's evidence lay."),
     ] = None,
     descriptors: opt.OwnDescriptors = "",
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Label new footage, with every class's score."""
@@ -83,7 +82,7 @@ def predict(
     loaded = load(model, descriptors)
     if not isinstance(loaded, ddlearn.Model):
         raise InputError(f"{model} finds events in recordings, and labels no clips. Use scan.")
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         records = loaded.predict_records(
             files,
             neighbors=neighbors,
@@ -117,6 +116,7 @@ def predict(
 
 
 def scan(
+    *,
     model: opt.ModelFile,
     files: Annotated[list[str], Argument(help="Videos, folders or stores.")],
     events: Annotated[
@@ -144,9 +144,7 @@ def scan(
     sure: Sure = None,
     false_alarms: FalseAlarms = None,
     descriptors: opt.OwnDescriptors = "",
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Find what happens when and where in long videos: as events, or window by window."""
@@ -168,11 +166,11 @@ def scan(
     options = of_clips | of_detectors | _given(zones=zones, ignore=ignore, skip_bad=skip_bad)
     of_events = _given(threshold=threshold, shortest=shortest, scores=scores, cut=cut)
     if is_of_clips and not (events or of_events or plot or sure is not None):
-        with working_on(scheduler, workers, wait):
+        with cluster.connected():
             windows = loaded.scan_records(files, **options)
         _show_windows(windows, output, as_json)
         return
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         findings = scan_for_events(loaded, files, **options, **of_events)
     if not (seconds := {one.file: one.seconds for one in findings if not one.problem}):
         raise InputError("None of the inputs could be read.")

@@ -6,20 +6,15 @@ from typer import Argument, Option
 
 import ddlearn
 from ddlearn.cli import options as opt
-from ddlearn.cli.options import parse_settings, show, working_on
+from ddlearn.cli.options import show
 
 
 def ingest(
+    *,
     source: opt.Source,
     store: opt.Store,
     labels: opt.Labels = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
+    columns: opt.TableFlags,
     label_field: Annotated[
         str | None, Option(metavar="NAME", help="The label's field in a MATLAB index.")
     ] = None,
@@ -27,53 +22,29 @@ def ingest(
         str | None, Option(metavar="classes|clips", help="What a folder of images is.")
     ] = None,
     folders: opt.Folders = None,
-    skip_frames: opt.SkipFrames = 0,
-    fps: opt.Fps = None,
-    frames: opt.Frames = None,
-    scale: opt.Scale = None,
-    short_side: opt.ShortSide = None,
-    size: opt.Size = None,
-    crop: opt.Crop = None,
+    preparation: opt.FrameFlags,
     working_side: Annotated[
         int | None, Option(metavar="N", help="Shrink to this short side. Mixed sizes get 112.")
     ] = None,
     colour: Annotated[bool, Option("--colour", "--color", help="Keep colour too.")] = False,
-    channel: opt.Channel = None,
-    levels: opt.Levels = None,
     append: opt.Append = False,
     skip_bad: opt.SkipBad = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Decode videos, images or arrays into a store."""
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         clips = ddlearn.ingest(
             source,
             store,
             labels=labels,
-            group_column=group_column,
-            label_column=label_column,
-            file_column=file_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
+            **columns._asdict(),
             label_field=label_field,
             image_folders=image_folders,
             folders=folders,
-            skip_frames=skip_frames,
-            fps=fps,
-            frames=frames,
-            scale=scale,
-            short_side=short_side,
-            size=size,
-            crop=crop,
+            **preparation._asdict(),
             working_side=working_side,
             colour=colour,
-            channel=channel,
-            levels=levels,
             append=append,
             skip_bad=skip_bad,
         )
@@ -81,6 +52,7 @@ def ingest(
 
 
 def compile_clips(
+    *,
     source: opt.Source,
     store: opt.Store,
     per_class: Annotated[
@@ -97,31 +69,15 @@ def compile_clips(
     choose: Annotated[str, Option(metavar="motion|random", help="Which to keep.")] = "motion",
     seed: opt.Seed = 0,
     labels: opt.Labels = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
-    skip_frames: opt.SkipFrames = 0,
-    fps: opt.Fps = None,
-    frames: opt.Frames = None,
-    scale: opt.Scale = None,
-    short_side: opt.ShortSide = None,
-    size: opt.Size = None,
-    crop: opt.Crop = None,
-    channel: opt.Channel = None,
-    levels: opt.Levels = None,
+    columns: opt.TableFlags,
+    preparation: opt.FrameFlags,
     append: opt.Append = False,
     skip_bad: opt.SkipBad = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Cut clips out of long videos, by default as DynTex++ was cut (scaled by 0.75)."""
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         clips = ddlearn.compile_clips(
             source,
             store,
@@ -133,22 +89,8 @@ def compile_clips(
             choose=choose,
             seed=seed,
             labels=labels,
-            group_column=group_column,
-            label_column=label_column,
-            file_column=file_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
-            skip_frames=skip_frames,
-            fps=fps,
-            frames=frames,
-            scale=scale,
-            short_side=short_side,
-            size=size,
-            crop=crop,
-            channel=channel,
-            levels=levels,
+            **columns._asdict(),
+            **preparation._asdict(),
             append=append,
             skip_bad=skip_bad,
         )
@@ -156,29 +98,20 @@ def compile_clips(
 
 
 def features(
+    *,
     store: opt.Footage,
     out: Annotated[str, Argument(help="A .csv, .parquet or .npy file.")],
     into: opt.Into = None,
-    preset: opt.Preset = "best",
-    descriptors: opt.Descriptors = None,
-    settings: opt.Settings = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    learner: opt.LearnerFlags,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Write a vector of features for each clip. Labels are not needed."""
     from ddlearn.api.exporting import check_features_path, write_features
 
     check_features_path(out)
-    with working_on(scheduler, workers, wait):
-        found = ddlearn.features(
-            store,
-            store=into,
-            preset=preset,
-            descriptors=descriptors,
-            settings=parse_settings(settings),
-        )
+    with cluster.connected():
+        found = ddlearn.features(store, store=into, **learner.parsed())
         write_features(found, out)
     items, width = found.shape
     facts = {
@@ -190,20 +123,15 @@ def features(
 
 
 def distances(
+    *,
     store: opt.Store,
-    preset: opt.Preset = "best",
-    descriptors: opt.Descriptors = None,
-    settings: opt.Settings = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    learner: opt.LearnerFlags,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Compute the distances that a store lacks."""
-    with working_on(scheduler, workers, wait):
-        found = ddlearn.distances(
-            store, preset=preset, descriptors=descriptors, settings=parse_settings(settings)
-        )
+    with cluster.connected():
+        found = ddlearn.distances(store, **learner.parsed())
     facts = {name: found.attrs[name] for name in ("pairs_computed", "pairs_reused", "seconds")}
     text = "Computed {pairs_computed:,} pairs and reused {pairs_reused:,}, in {seconds:,.1f} s."
     show(
@@ -212,14 +140,13 @@ def distances(
 
 
 def info(
+    *,
     store: opt.Store,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Check a store, and show what it holds and what is unfinished."""
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         inventory = ddlearn.info(store)
     show(as_json, inventory.to_dict(), inventory)
 

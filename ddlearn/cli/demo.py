@@ -27,15 +27,14 @@ To watch the footage and correct the detector:
 
 
 def demo(
+    *,
     folder: Annotated[
         str | None, Argument(help="A new folder for the footage and results. Default: a temporary.")
     ] = None,
     report: Annotated[
         str | None, Option(metavar="FILE.html", help="Where to write the report on clips.")
     ] = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Find events and classify clips in generated footage, and leave the results to look at."""
@@ -45,7 +44,7 @@ def demo(
     home = _empty_folder(folder)
     print(f"Generating footage in {home}.", file=sys.stderr)
     write_footage(home)
-    with opt.working_on(scheduler, workers, wait):
+    with cluster.connected():
         clips = as_clips(home / "clips", store=home / "clips.zarr")
         result = ddlearn.evaluate(clips, trials=3)
         assert isinstance(result, ddlearn.Result)

@@ -6,12 +6,13 @@ from typer import Argument, Option
 
 import ddlearn
 from ddlearn.cli import options as opt
-from ddlearn.cli.options import show, working_on
+from ddlearn.cli.options import show
 from ddlearn.display import as_text
 from ddlearn.tables import check_output_path, check_table_path, write_table
 
 
 def explore(
+    *,
     source: opt.Footage,
     report: Annotated[
         str | None, Option(metavar="PAGE.html", help="Write a page on which to look and label.")
@@ -22,38 +23,24 @@ def explore(
     store: opt.Into = None,
     labels: opt.Labels = None,
     folders: opt.Folders = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
+    columns: opt.TableFlags,
     skip_bad: opt.SkipBad = False,
     descriptors: opt.Descriptors = None,
     seed: opt.Seed = 0,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Find duplicates, clusters, outliers and doubtful labels. Needs no labels."""
     if report is not None:
         check_output_path(report)
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         found = ddlearn.explore(
             source,
             clusters=clusters,
             store=store,
             labels=labels,
             folders=folders,
-            group_column=group_column,
-            label_column=label_column,
-            file_column=file_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
+            **columns._asdict(),
             skip_bad=skip_bad,
             descriptors=descriptors,
             seed=seed,
@@ -69,6 +56,7 @@ def explore(
 
 
 def suggest(
+    *,
     store: opt.Store,
     n: Annotated[int, Option("-n", metavar="N", help="How many.")] = 10,
     output: Annotated[
@@ -76,15 +64,13 @@ def suggest(
     ] = None,
     descriptors: opt.Descriptors = None,
     seed: opt.Seed = 0,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """List the unlabelled clips most worth labelling next."""
     if output is not None:
         check_table_path(output)
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         chosen = ddlearn.suggest(store, n, descriptors=descriptors, seed=seed)
     if output is not None:
         write_table(chosen.assign(label=""), output)
@@ -93,6 +79,7 @@ def suggest(
 
 
 def label(
+    *,
     store: opt.Store,
     table: Annotated[
         str | None, Argument(help="A table of labels, groups or both, for some items.")
@@ -106,20 +93,12 @@ def label(
     ] = False,
     undo: Annotated[bool, Option("--undo", help="Take back the last change.")] = False,
     redo: Annotated[bool, Option("--redo", help="Make the change last undone again.")] = False,
-    file_column: opt.FileColumn = None,
-    label_column: opt.LabelColumn = None,
-    group_column: opt.GroupColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    columns: opt.TableFlags,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Correct the labels and groups in a store, or undo that. Nothing is computed again."""
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         before = ddlearn.open_store(store)
         after = ddlearn.label(
             before,
@@ -128,13 +107,7 @@ def label(
             reset=reset,
             undo=undo,
             redo=redo,
-            file_column=file_column,
-            label_column=label_column,
-            group_column=group_column,
-            start_column=start_column,
-            end_column=end_column,
-            time_unit=time_unit,
-            encoding=encoding,
+            **columns._asdict(),
         )
     old = dict(zip(before.ids, before.labels.tolist(), strict=True))
     changed = [(old.get(x.id), x.label) for x in after.items if x.label != old.get(x.id)]

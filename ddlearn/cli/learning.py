@@ -10,7 +10,7 @@ from typer import Argument, Option
 import ddlearn
 from ddlearn.checks import refuse_options
 from ddlearn.cli import options as opt
-from ddlearn.cli.options import parse_settings, show, table_text, working_on
+from ddlearn.cli.options import show, table_text
 from ddlearn.cli.recordings import Events, Normal, PerHour, show_events
 from ddlearn.errors import InputError
 
@@ -23,6 +23,7 @@ _ITEMS_IN_REPORT = 300
 
 
 def evaluate(
+    *,
     store: opt.Footage,
     labels: opt.Labels = None,
     events: Events = None,
@@ -31,18 +32,10 @@ def evaluate(
         str | None, Option("--model", metavar="MODEL", help="With --events: test this model.")
     ] = None,
     into: opt.Into = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
+    columns: opt.TableFlags,
     skip_bad: opt.SkipBad = False,
     method: opt.Method = "pegasos",
-    preset: opt.Preset = "best",
-    descriptors: opt.Descriptors = None,
-    settings: opt.Settings = None,
+    learner: opt.LearnerFlags,
     splits: Annotated[
         str | None,
         Option(
@@ -62,13 +55,10 @@ def evaluate(
         str | None, Option(metavar="FILE.csv", help="Write the held-out predictions.")
     ] = None,
     save: Annotated[str | None, Option(metavar="FILE.json", help="Save, for compare.")] = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Measure accuracy on clips, or misses and false alarms on recordings, beside baselines."""
-    from ddlearn.sources.labels.options import Columns
     from ddlearn.tables import check_output_path, check_table_path, write_table
 
     check_report(report)
@@ -78,15 +68,9 @@ def evaluate(
         check_table_path(predictions)
     if save:
         check_output_path(save)
-    choices: dict[str, Any] = {
-        "preset": preset,
-        "descriptors": descriptors,
-        "settings": parse_settings(settings),
-    }
+    choices = learner.parsed()
     reading: dict[str, Any] = {"store": into, "labels": labels, "skip_bad": skip_bad}
-    reading |= Columns(
-        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
-    )._asdict()
+    reading |= columns._asdict()
     protocol: dict[str, Any] = {
         "method": method,
         "splits": splits,
@@ -96,7 +80,7 @@ def evaluate(
     }
     if events is not None:
         refuse_options("clips", labelling=labelling, pictures=pictures, save=save)
-        with working_on(scheduler, workers, wait):
+        with cluster.connected():
             found = ddlearn.evaluate(
                 store,
                 events=events,
@@ -110,7 +94,7 @@ def evaluate(
         show_events(found, as_json, report, predictions)
         return
     refuse_options("--events", model=model, per_hour=per_hour)
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         clips = _open(store, labelling, **reading)
         unseen = None if test is None else _open(test, None)
         result = ddlearn.evaluate(clips, test=unseen, **choices, **protocol)
@@ -125,24 +109,24 @@ def evaluate(
 
 
 def reproduce(
+    *,
     dataset: Annotated[str, Argument(help="dyntex++, ucla, scenes15, caltech101 or mit67.")],
     source: opt.Source,
     store: opt.Store,
     trials: opt.Trials = None,
     sweeps: Annotated[bool, Option(help="Also run the paper's sweeps.")] = True,
     seed: opt.Seed = 0,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Run a paper's experiments, and show our figures beside the published ones."""
-    with working_on(scheduler, workers, wait):
+    with cluster.connected():
         found = ddlearn.reproduce(dataset, source, store, trials=trials, sweeps=sweeps, seed=seed)
     show(as_json, found.to_dict(), found)
 
 
 def fit(
+    *,
     store: opt.Footage,
     model: opt.ModelFile,
     labels: opt.Labels = None,
@@ -150,39 +134,26 @@ def fit(
     normal: Normal = False,
     per_hour: PerHour = None,
     into: opt.Into = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
+    columns: opt.TableFlags,
     skip_bad: opt.SkipBad = False,
     method: opt.Method = "pegasos",
-    preset: opt.Preset = "best",
-    descriptors: opt.Descriptors = None,
-    settings: opt.Settings = None,
+    learner: opt.LearnerFlags,
     labelling: opt.Labelling = None,
     group_by: GroupBy = None,
     false_alarms: Annotated[
         float, Option(metavar="SHARE", help="Ordinary footage to flag as unknown.")
     ] = 0.05,
     seed: opt.Seed = 0,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Train on labelled clips, marked events or normal footage, and write a model file."""
     from ddlearn.model.archive import check_destination
-    from ddlearn.sources.labels.options import Columns
 
     check_destination(model)
     reading: dict[str, Any] = {"store": into, "labels": labels, "skip_bad": skip_bad}
-    reading |= Columns(
-        group_column, label_column, file_column, encoding, start_column, end_column, time_unit
-    )._asdict()
-    with working_on(scheduler, workers, wait):
+    reading |= columns._asdict()
+    with cluster.connected():
         source: Any = store
         if events is not None or normal:
             refuse_options("clips", labelling=labelling)
@@ -198,9 +169,7 @@ def fit(
             group_by=group_by,
             false_alarms=false_alarms,
             method=method,
-            preset=preset,
-            descriptors=descriptors,
-            settings=parse_settings(settings),
+            **learner.parsed(),
             seed=seed,
         )
         trained.save(model)
@@ -209,11 +178,10 @@ def fit(
 
 
 def compare(
+    *,
     first: Annotated[str, Argument(metavar="A.json", help="A result from evaluate --save.")],
     second: Annotated[str, Argument(metavar="B.json", help="Another, of the same items.")],
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Give B's accuracy less A's, paired, with its interval. It needs no cluster, and uses none."""
@@ -222,30 +190,19 @@ def compare(
 
 
 def neighbors(
+    *,
     store: opt.Store,
     item: Annotated[str, Argument(metavar="ITEM_OR_FILE", help="An id in the store, or a file.")],
     n: Annotated[int, Option("-n", "--count", metavar="N", help="How many to show.")] = 5,
-    preset: opt.Preset = "best",
-    descriptors: opt.Descriptors = None,
-    settings: opt.Settings = None,
+    learner: opt.LearnerFlags,
     labelling: opt.Labelling = None,
     seed: opt.Seed = 0,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Show the most similar clips, with each descriptor's share of the distance."""
-    with working_on(scheduler, workers, wait):
-        table = ddlearn.neighbors(
-            _open(store, labelling),
-            item,
-            n=n,
-            preset=preset,
-            descriptors=descriptors,
-            settings=parse_settings(settings),
-            seed=seed,
-        )
+    with cluster.connected():
+        table = ddlearn.neighbors(_open(store, labelling), item, n=n, **learner.parsed(), seed=seed)
     show(as_json, table.to_dict("records"), table_text(table))
 
 

@@ -1,14 +1,19 @@
 """Arguments and options that several commands share, and what turns them into calls."""
 
+import functools
+import inspect
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
 from ddlearn.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Source = Annotated[str, Argument(help="A folder of class folders, or a known data set.")]
 Store = Annotated[str, Argument(help="A path or URL, such as clips.zarr or s3://lab/clips.zarr.")]
@@ -20,24 +25,12 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(metavar="N", help="The random seed.")]
 Trials = Annotated[int | None, Option(metavar="N", help="How often to draw the splits.")]
 
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
-Workers = Annotated[int | None, Option(min=1, metavar="N", help="Work on a new local cluster.")]
-Wait = Annotated[
-    float | None, Option(min=0, metavar="SECONDS", help="How long to wait when there is no worker.")
-]
-
 Method = Annotated[str, Option(metavar="pegasos|joint", help="The learner.")]
-Preset = Annotated[
-    str, Option(metavar="best|pretrained|paper|best-0.1", help="A named set of settings.")
-]
 Descriptors = Annotated[
     str | None, Option(metavar="A,B", help="Names or module:object, in place of the preset's.")
 ]
 OwnDescriptors = Annotated[
     str, Option("--descriptors", metavar="MODULE:OBJECT,...", help="Your own, as in training.")
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a setting. Repeatable.")
 ]
 Labelling = Annotated[
     str | None, Option(metavar="NAME", help="Another of the data set's labellings, such as 9.")
@@ -48,56 +41,135 @@ Folders = Annotated[
     str | None,
     Option(metavar="labels|groups|ignore", help="What the folders' names are. Default: labels."),
 ]
-GroupColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The table's column of groups, such as patient.")
-]
-LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of labels.")]
-FileColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of files.")]
-StartColumn = Annotated[
-    str | None, Option(metavar="NAME", help="The table's column of start times.")
-]
-EndColumn = Annotated[str | None, Option(metavar="NAME", help="The table's column of end times.")]
-TimeUnit = Annotated[
-    str | None,
-    Option(
-        metavar="UNIT",
-        help="Of the table's times: s, ms, min, mm.ss, hh:mm, frames (from 0) or frames-from-1.",
-    ),
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The table's encoding, such as cp1252.")
-]
 Into = Annotated[
     str | None, Option("--store", metavar="PATH", help="Where a folder goes. Default: FOLDER.zarr.")
 ]
 Output = Annotated[str | None, Option(metavar="FILE.csv", help="Write a .csv or .parquet table.")]
-Channel = Annotated[int | None, Option(metavar="N", help="The one channel to read, from 0.")]
-Levels = Annotated[
-    str | None, Option(metavar="LOW:HIGH", help="Black and white, for pixels of over 8 bits.")
-]
-SkipFrames = Annotated[int, Option(metavar="N", help="Drop the first frames.")]
-Fps = Annotated[float | None, Option(metavar="R", help="Bring videos to this frame rate.")]
-Frames = Annotated[int | None, Option(metavar="N", help="Keep at most this many frames.")]
-Scale = Annotated[float | None, Option(metavar="S", help="Resize by a factor.")]
-ShortSide = Annotated[int | None, Option(metavar="N", help="Resize the shorter side to N.")]
-Size = Annotated[str | None, Option(metavar="HxW", help="Resize to this height and width.")]
-Crop = Annotated[str | None, Option(metavar="Y,X,H,W|center:HxW", help="Crop, after resizing.")]
 Append = Annotated[bool, Option("--append", help="Add new items to a finished store.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List bad files and go on without them.")]
 
 
-@contextmanager
-def working_on(scheduler: str | None, workers: int | None, wait: float | None) -> Iterator[None]:
-    """Make the cluster that was asked for Dask's current one."""
-    from ddlearn.parallel.connection import connect
-    from ddlearn.parallel.progress import logging_progress
+class Cluster(NamedTuple):
+    """The flags that say where the work runs."""
 
-    try:
-        with logging_progress(), connect(scheduler, workers, wait=wait):
-            yield
-    except KeyboardInterrupt:
-        print("\nInterrupted. Run the same command again to go on from here.", file=sys.stderr)
-        raise Exit(130) from None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None
+    workers: Annotated[
+        int | None, Option(min=1, metavar="N", help="Work on a new local cluster.")
+    ] = None
+    wait: Annotated[
+        float | None,
+        Option(min=0, metavar="SECONDS", help="How long to wait when there is no worker."),
+    ] = None
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Make the cluster that was asked for Dask's current one."""
+        from ddlearn.parallel.connection import connect
+        from ddlearn.parallel.progress import logging_progress
+
+        try:
+            with logging_progress(), connect(self.scheduler, self.workers, wait=self.wait):
+                yield
+        except KeyboardInterrupt:
+            print("\nInterrupted. Run the same command again to go on from here.", file=sys.stderr)
+            raise Exit(130) from None
+
+
+class TableFlags(NamedTuple):
+    """The flags that say how to read a table of labels or events."""
+
+    group_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of groups, such as patient.")
+    ] = None
+    label_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of labels.")
+    ] = None
+    file_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of files.")
+    ] = None
+    start_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of start times.")
+    ] = None
+    end_column: Annotated[
+        str | None, Option(metavar="NAME", help="The table's column of end times.")
+    ] = None
+    time_unit: Annotated[
+        str | None,
+        Option(
+            metavar="UNIT",
+            help="Of the table's times: s, ms, min, mm.ss, hh:mm, frames (from 0) or "
+            "frames-from-1.",
+        ),
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The table's encoding, such as cp1252.")
+    ] = None
+
+
+class FrameFlags(NamedTuple):
+    """The flags that say how to prepare frames."""
+
+    skip_frames: Annotated[int, Option(metavar="N", help="Drop the first frames.")] = 0
+    fps: Annotated[float | None, Option(metavar="R", help="Bring videos to this frame rate.")] = (
+        None
+    )
+    frames: Annotated[int | None, Option(metavar="N", help="Keep at most this many frames.")] = None
+    scale: Annotated[float | None, Option(metavar="S", help="Resize by a factor.")] = None
+    short_side: Annotated[int | None, Option(metavar="N", help="Resize the shorter side to N.")] = (
+        None
+    )
+    size: Annotated[str | None, Option(metavar="HxW", help="Resize to this height and width.")] = (
+        None
+    )
+    crop: Annotated[
+        str | None, Option(metavar="Y,X,H,W|center:HxW", help="Crop, after resizing.")
+    ] = None
+    channel: Annotated[int | None, Option(metavar="N", help="The one channel to read, from 0.")] = (
+        None
+    )
+    levels: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="Black and white, for pixels of over 8 bits.")
+    ] = None
+
+
+class LearnerFlags(NamedTuple):
+    """The flags that choose descriptors and settings."""
+
+    preset: Annotated[
+        str, Option(metavar="best|pretrained|paper|best-0.1", help="A named set of settings.")
+    ] = "best"
+    descriptors: Descriptors = None
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Override a setting. Repeatable."),
+    ] = None
+
+    def parsed(self) -> dict[str, Any]:
+        """Return them as the Python functions take them."""
+        return self._asdict() | {"settings": parse_settings(self.settings)}
+
+
+def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a named tuple of flags as one parameter, which Typer cannot by itself."""
+    parameters, groups = [], {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if hasattr(parameter.annotation, "_fields"):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command, assigned=("__name__", "__doc__"))
+    def spread(**flags: object) -> None:
+        given = {name: kind(*map(flags.pop, kind._fields)) for name, kind in groups.items()}
+        command(**flags, **given)
+
+    by_keyword = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    spread.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
+    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return spread
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
@@ -115,7 +187,7 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def table_text(table: Any) -> str:
+def table_text(table: "pd.DataFrame") -> str:
     """Lay out a DataFrame for a terminal, with control characters spelled out."""
     from ddlearn.display import as_text
 
@@ -128,6 +200,6 @@ def table_text(table: Any) -> str:
     return plain.to_string(index=False, float_format="{:.3f}".format)
 
 
-def show(as_json: bool, data: Any, text: object) -> None:
+def show(as_json: bool, data: object, text: object) -> None:
     """Print a result in the form that was asked for."""
     print(json.dumps(data, indent=2) if as_json else text)

@@ -1,7 +1,7 @@
 """The command that indexes long recordings, and the options of the commands that learn on them."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -24,21 +24,22 @@ PerHour = Annotated[
 
 
 def index(
+    *,
     source: Annotated[str, Argument(help="A video, or a folder of them.")],
     store: opt.Store,
     skip_bad: opt.SkipBad = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Decode long recordings once, so that training, scanning and searching need not."""
-    with opt.working_on(scheduler, workers, wait):
+    with cluster.connected():
         recordings = ddlearn.index(source, store, skip_bad=skip_bad)
     opt.show(as_json, recordings.to_dict(), recordings)
 
 
-def show_events(result: Any, as_json: bool, report: str | None, alarms: str | None) -> None:
+def show_events(
+    result: "ddlearn.EventResult", as_json: bool, report: str | None, alarms: str | None
+) -> None:
     """Print an `EventResult`, and write the files that were asked for."""
     from ddlearn.events.tables import write_events
 

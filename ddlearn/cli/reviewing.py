@@ -13,6 +13,7 @@ from ddlearn.cli import options as opt
 
 
 def review(
+    *,
     source: Annotated[str, Argument(help="A video, a folder of footage, or any store.")],
     model: Annotated[str | None, Option(metavar="FILE", help="Show what this model finds.")] = None,
     events: Annotated[
@@ -24,35 +25,20 @@ def review(
     store: Annotated[
         str | None, Option(metavar="PATH", help="Where the index or the clips are kept.")
     ] = None,
-    group_column: opt.GroupColumn = None,
-    label_column: opt.LabelColumn = None,
-    file_column: opt.FileColumn = None,
-    start_column: opt.StartColumn = None,
-    end_column: opt.EndColumn = None,
-    time_unit: opt.TimeUnit = None,
-    encoding: opt.Encoding = None,
+    columns: opt.TableFlags,
     skip_bad: opt.SkipBad = False,
     port: Annotated[int, Option(metavar="N", help="Default: any that is free.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Watch footage in the browser, correct what was found, and retrain."""
-    columns = {
-        "group_column": group_column,
-        "label_column": label_column,
-        "file_column": file_column,
-        "start_column": start_column,
-        "end_column": end_column,
-        "time_unit": time_unit,
-        "encoding": encoding,
-    }
-    options = {"model": model, "events": events, "store": store, "skip_bad": skip_bad} | columns
+    options = columns._asdict() | {"model": model, "events": events, "skip_bad": skip_bad}
     with (
-        opt.working_on(scheduler, workers, wait),
-        ddlearn.review(source, **options, clips=clips, port=port, browser=False) as page,  # type: ignore[arg-type]
+        cluster.connected(),
+        ddlearn.review(
+            source, store=store, clips=clips, port=port, browser=False, **options
+        ) as page,
         suppress(KeyboardInterrupt),
     ):
         print(json.dumps({"url": page.url}) if as_json else page.url, flush=True)

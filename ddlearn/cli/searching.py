@@ -9,6 +9,7 @@ from ddlearn.cli import options as opt
 
 
 def search(
+    *,
     store: opt.Footage,
     text: Annotated[
         str | None, Argument(help='English words, in quotes: "waves on a beach".')
@@ -23,13 +24,11 @@ def search(
     model: Annotated[
         str | None, Option(metavar="NAME_OR_FOLDER", help="Other X-CLIP weights.")
     ] = None,
-    scheduler: opt.Scheduler = None,
-    workers: opt.Workers = None,
-    wait: opt.Wait = None,
+    cluster: opt.Cluster,
     as_json: opt.Json = False,
 ) -> None:
     """Find moments of recordings like an example, or clips that match words (pretrained extra)."""
-    with opt.working_on(scheduler, workers, wait):
+    with cluster.connected():
         table = ddlearn.search(
             store, text, like=like, start=start, end=end, box=box, n=n, model=model
         )
