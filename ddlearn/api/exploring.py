@@ -132,6 +132,14 @@ def suggest(
     -------
     DataFrame
         With the column "id", best first. Add a column "label", and pass it to `label`.
+
+    Examples
+    --------
+    >>> frames, _ = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr")
+    >>> chosen = ddlearn.suggest(clips, 2)
+    >>> ddlearn.label(clips, chosen.assign(label=["sea", "sky"])).classes
+    {'sea': 1, 'sky': 1}
     """
     n, seed = whole_number("n", n), whole_number("seed", seed, least=0)
     chosen, clips = _descriptors(descriptors), as_clips(clips, client=client)
@@ -155,6 +163,16 @@ def gallery(
         A column: each of its values gets a row of its own.
     limit : int
         The most to show. Each adds about 25 kB to the notebook.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> ddlearn.gallery(clips, by="label", limit=2)  # outside a notebook, only text
+    label: texture-fine
+      0
+      1
+    The first 2 of 12. Raise limit to see more.
     """
     clips, limit = as_clips(clips), whole_number("limit", limit)
     if isinstance(items, list) and items and isinstance(items[0], Mapping):

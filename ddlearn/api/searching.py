@@ -74,6 +74,14 @@ def search(
         cosine with vague words such as "something". It ranks clips, and is no probability.
         With `like`: "file", "start", "end", "box" and "score", which is 1 for the example itself.
         No two hits overlap in time.
+
+    Examples
+    --------
+    >>> _ = ddlearn.generated.recordings(folder / "videos", count=2, seconds=8)
+    >>> recordings = ddlearn.index(folder / "videos", folder / "videos.zarr")
+    >>> hits = ddlearn.search(recordings, like=folder / "videos" / "01.mp4", start=2, end=4, n=2)
+    >>> hits["file"][0]
+    '01.mp4'
     """
     n = whole_number("n", n)
     if like is not None:

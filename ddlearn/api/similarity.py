@@ -137,6 +137,13 @@ def distances(
         Raw float32 distances, backed by Dask. ``attrs`` holds their conventions, and
         "pairs_computed" and "pairs_reused", summed over descriptors. For scikit-learn's
         cross-validation, which cannot index a DataArray, pass its ``values``.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> ddlearn.distances(clips[:3], clips, descriptors=["peaks", "change"]).shape
+    (3, 12, 2)
     """
     started = time.perf_counter()
     query = as_clips(query, client=client)
@@ -173,6 +180,13 @@ def plot_distances(matrix: xr.DataArray) -> Figure:
     """Draw what `distances` returned for one set of items, in order of class.
 
     Of more than 400 items, an even sample is read.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> figure = ddlearn.plot_distances(ddlearn.distances(clips, descriptors=["peaks"]))
+    >>> figure.savefig(folder / "distances.png")
     """
     if not np.array_equal(matrix["query"], matrix["reference"]):
         raise InputError("plot_distances needs the same items as query and as reference.")
@@ -210,6 +224,13 @@ def neighbors(
     DataFrame
         Nearest first: "id", "label", "distance", and each descriptor's share of the distance as
         "share_<name>". The search is exact.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> ddlearn.neighbors(clips, frames[5], n=2)["id"][0] == clips.ids[5]
+    True
     """
     clips, n = as_clips(clips, client=client), whole_number("n", n)
     is_stored = isinstance(item, int | np.integer) or (isinstance(item, str) and item in clips.ids)

@@ -120,6 +120,13 @@ def ingest(
     -------
     Clips
         Every item in the store.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> len(clips), len(clips.classes)
+    (12, 6)
     """
     preparation = Preparation(
         *(skip_frames, fps, frames, scale, short_side, size, crop),
@@ -197,6 +204,15 @@ def compile_clips(
     -------
     Clips
         Every item in the store. An id names a clip's video and position.
+
+    Examples
+    --------
+    >>> _ = ddlearn.generated.recordings(folder / "videos" / "yard", count=1, seconds=8)
+    >>> cut = ddlearn.compile_clips(
+    ...     folder / "videos", folder / "cut.zarr", per_video=2, clip_size=(10, 24, 24)
+    ... )
+    >>> cut.frames.shape
+    (2, 10, 24, 24)
     """
     preparation = Preparation(
         skip_frames, fps, frames, scale, short_side, size, crop, channel=channel, levels=levels
@@ -216,7 +232,15 @@ def compile_clips(
 
 
 def open_store(store: StorePath, *, storage_options: Mapping[str, Any] | None = None) -> Clips:
-    """Return the items of a store at a path or URL. `storage_options` are for fsspec."""
+    """Return the items of a store at a path or URL. `storage_options` are for fsspec.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> len(ddlearn.open_store(folder / "clips.zarr"))
+    12
+    """
     location = Location(store, storage_options)
     if location.is_local:
         _refuse_if_only_workers_see(location.url, Runner())
@@ -233,6 +257,14 @@ def info(
 
     An index of recordings is only listed: `index` checks and mends it. The parameters are as for
     `ingest`.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> found = ddlearn.info(folder / "clips.zarr")
+    >>> found.items, found.unfinished
+    (12, [])
     """
     found = (
         store.store if isinstance(store, Clips) else Store.open(Location(store, storage_options))

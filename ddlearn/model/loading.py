@@ -22,6 +22,14 @@ def load_model(path: str | os.PathLike[str], *, descriptors: Any = ()) -> Model 
     -------
     Model or Detector
         A `Detector` if it was trained with `events` or `normal`.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> ddlearn.fit(clips).save(folder / "clips.model")
+    >>> ddlearn.load_model(folder / "clips.model").predict_proba(frames[:2]).shape
+    (2, 6)
     """
     saved = read_archive(path)
     with blamed_on_file(path):
