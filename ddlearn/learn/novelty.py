@@ -60,6 +60,7 @@ class NoveltyModel:
         widths: Sequence[int],
         groups: Any = None,
         *,
+        noise: Sequence[float] | float = 0.0,
         false_alarms: float = 0.05,
         seed: int = 0,
     ) -> NoveltyModel:
@@ -73,6 +74,8 @@ class NoveltyModel:
             How many of the features each descriptor has, in order.
         groups : sequence, shape (n,), optional
             An item whose group is None stands alone, as all do if there is only one group.
+        noise : sequence of float, optional
+            For each descriptor, the squared distance up to which items count as the same.
         false_alarms : float
         seed : int
             Chooses the items to keep, if there are too many.
@@ -88,7 +91,7 @@ class NoveltyModel:
         mean = np.asarray(np.mean(features, axis=0, dtype=np.float64), dtype=np.float32)
         centred = np.asarray(features, dtype=np.float32) - mean
         variances = np.array([block.var(axis=0).sum() for block in _blocks(centred, widths)])
-        floors = np.maximum(_LEAST_DISTANCE * variances.astype(float), 1e-12)
+        floors = np.maximum(_LEAST_DISTANCE * variances.astype(float), noise).clip(min=1e-12)
 
         barred = units[:, None] == units[kept]
         logs = np.log(np.maximum(_nearest(centred, centred[kept], widths, barred), floors))

@@ -10,12 +10,17 @@ from ddlearn.clips import Clips
 from ddlearn.compute.features import ensure_features
 from ddlearn.descriptors.blocks import Block, features_of
 from ddlearn.descriptors.colour import filled_where_grey
+from ddlearn.descriptors.layout import Layout
+from ddlearn.descriptors.texture import Texture
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.learn.novelty import NoveltyModel
 from ddlearn.methods.pegasos_settings import PRESETS
 from ddlearn.parallel import Runner
 
 _SAMPLE = 2000
+# Squared distances that cropping, resizing or compressing a clip can cause. These two count pixels
+# on a lattice, so clips of a fixed camera agree more closely than a clip and its edited copy.
+_NOISE: dict[type, float] = {Texture: 0.15, Layout: 0.075}
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,12 @@ class NoveltyCheck:
         sample = clips[np.sort(np.random.default_rng(seed).permutation(len(clips))[:_SAMPLE])]
         features = ensure_features(sample, list(watched.values()), runner)
         model = NoveltyModel.fit(
-            features.take(), features.widths, sample.groups, false_alarms=false_alarms, seed=seed
+            features.take(),
+            features.widths,
+            sample.groups,
+            noise=[_NOISE.get(type(descriptor), 0) for descriptor in watched.values()],
+            false_alarms=false_alarms,
+            seed=seed,
         )
         return cls(model, list(watched), extra)
 

@@ -61,6 +61,15 @@ def test_identical_items_know_only_themselves_and_a_rate_of_zero_flags_nothing()
         fitted.with_false_alarms(5)
 
 
+def test_a_distance_within_a_descriptors_noise_is_no_evidence():
+    known, unseen = np.random.default_rng(0).normal(0, [0.01] * 12 + [1] * 8, (2, 100, 20))
+    edited, foreign = (unseen + shift * (np.arange(20) < 12) for shift in (0.1, 0.3))
+    assert NoveltyModel.fit(known, WIDTHS).unknown(edited).all()
+    fitted = NoveltyModel.fit(known, WIDTHS, noise=[0.2, 0])
+    np.testing.assert_array_equal(fitted.novelty(edited), fitted.novelty(unseen))
+    assert fitted.unknown(foreign).all()
+
+
 def test_one_large_odd_group_does_not_make_the_odd_usual():
     rng = np.random.default_rng(0)
     features, cameras = rng.normal(size=(220, 20)), np.arange(220).clip(max=200)
@@ -87,8 +96,8 @@ def test_the_state_round_trips_and_is_checked():
             NoveltyModel.from_state(state | {name: state[name][..., 1:]})
 
 
-def test_most_of_many_descriptors_must_find_an_item_novel():
+def test_one_of_many_descriptors_is_enough_if_it_finds_an_item_far():
     known, unseen = np.random.default_rng(0).standard_normal((2, 200, 50))
     model = NoveltyModel.fit(known, [10] * 5)
-    assert model.unknown(unseen + 9 * (np.arange(50) < 10)).mean() < 0.15
-    assert model.unknown(unseen + 9 * (np.arange(50) < 30)).all()
+    assert model.unknown(unseen).mean() < 0.15
+    assert model.unknown(unseen + 9 * (np.arange(50) < 10)).all()
