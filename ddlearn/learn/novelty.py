@@ -118,7 +118,10 @@ class NoveltyModel:
         return replace(self, false_alarms=share("false_alarms", false_alarms))
 
     def novelty(self, features: np.ndarray) -> np.ndarray:
-        """Map features (n, n_features) to (n,): about 0 for a usual item, and more for others."""
+        """Map features (n, n_features) to (n,): about 0 for a usual item, and more for others.
+
+        A descriptor whose features are NaN counts as usual.
+        """
         centred = np.asarray(features, dtype=np.float32) - self.mean
         distances = np.maximum(_nearest(centred, self.references, self.widths), self.floors)
         return _combined(np.log(distances), self.centres, self.spreads)
@@ -193,4 +196,5 @@ def _nearest(
 
 
 def _combined(logs: np.ndarray, centres: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    return np.maximum((logs - centres) / spreads, _MOST_REASSURING).mean(axis=1)
+    scores = np.where(np.isnan(logs), 0, (logs - centres) / spreads)
+    return np.maximum(scores, _MOST_REASSURING).mean(axis=1)

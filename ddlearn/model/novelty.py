@@ -66,4 +66,6 @@ class NoveltyCheck:
         """Flag clips (n,), given the blocks of the model's descriptors and then of `extra`."""
         parts = [features_of(descriptors[index], blocks[index]) for index in self.watched]
         watched = [descriptors[index] for index in self.watched]
-        return self.model.unknown(filled_where_grey(watched, parts, self.model.mean))
+        # The mean colour would not do, as it can lie far from that of every training clip.
+        missing = np.full_like(self.model.mean, np.nan)
+        return self.model.unknown(filled_where_grey(watched, parts, missing))
