@@ -21,7 +21,7 @@ import ddlearn
 from ddlearn.detection.counting import count_events, tracks_of
 from ddlearn.recordings.catalog import read_catalog, save_catalog
 from ddlearn.recordings.marks import read_marks
-from ddlearn.reviewing.queues import CONTEXT, Candidate, is_open
+from ddlearn.reviewing.queues import CONTEXT, QueueEntry, is_open
 from ddlearn.reviewing.workbench import Workbench
 from ddlearn.sources.labels.options import Columns
 
@@ -39,7 +39,7 @@ def at_random(bench, rng):
     while True:
         own = recordings[rng.choice(len(recordings), p=lengths / lengths.sum())]
         start = rng.uniform(0, own.seconds - RANDOM_SECONDS)
-        candidate = Candidate(own.key, start, start + RANDOM_SECONDS, "random")
+        candidate = QueueEntry(own.key, start, start + RANDOM_SECONDS, "random")
         if is_open(candidate, annotations.marked(own)):
             return candidate
 

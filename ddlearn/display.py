@@ -21,7 +21,7 @@ _NOTE = "border-left:4px solid #e69f00;padding:2px 10px;margin:8px 0;max-width:6
 _LONGEST_UNBROKEN = 30
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     """Write a value on one line, with control characters spelled out."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -39,7 +39,7 @@ def as_text(value: Any) -> str:
     )
 
 
-def as_json(value: Any) -> Any:
+def as_json(value: object) -> Any:
     """Turn arrays into lists, NaN into None, and objects such as functions into their names."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and np.isfinite(value).all():
         return value.tolist()
@@ -65,7 +65,7 @@ def plain_list(values: Any) -> list[Any]:
     )
 
 
-def name_some(names: Sequence[Any], *, limit: int = 5) -> str:
+def name_some(names: Sequence[object], *, limit: int = 5) -> str:
     """List the first few names for a message, and count the rest."""
     shown = ", ".join(repr(name) for name in names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"

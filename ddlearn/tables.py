@@ -118,7 +118,7 @@ def _rows(table: Any, columns: Sequence[str] | None) -> Iterator[Iterable[Any]]:
         yield [record.get(name) for name in names]
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> object:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else str(value)
     return value if value is None or isinstance(value, int | np.integer) else guarded(str(value))

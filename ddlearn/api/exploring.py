@@ -10,6 +10,7 @@ from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.checks import whole_number
 from ddlearn.clips import Clips
 from ddlearn.compute.description import fit_descriptors
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.display import name_some
 from ddlearn.errors import InputError
 from ddlearn.exploration.previews import gallery_of
@@ -187,5 +188,5 @@ def gallery(
     return gallery_of(clips, items, by, limit)
 
 
-def _descriptors(given: Any) -> list[Any]:
+def _descriptors(given: Any) -> list[Descriptor]:
     return PRESETS["best"].resolve(given, with_distance=False)

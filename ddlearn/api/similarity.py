@@ -24,6 +24,7 @@ from ddlearn.compute.pairs import ensure_pairs
 from ddlearn.compute.scoring import map_blocks
 from ddlearn.descriptors.blocks import Block, compare, describe_clips
 from ddlearn.descriptors.identity import key_of
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
 from ddlearn.exploration.embedding import rows_of
@@ -267,7 +268,7 @@ def neighbors(
     )
 
 
-def _described(clips: Clips, item: Any, descriptors: list[Any]) -> list[Block]:
+def _described(clips: Clips, item: Any, descriptors: list[Descriptor]) -> list[Block]:
     """Describe a stored item, or a file or array that is prepared as `clips` were."""
     if isinstance(item, Clips):
         clip = item.footage(0)
@@ -278,7 +279,7 @@ def _described(clips: Clips, item: Any, descriptors: list[Any]) -> list[Block]:
 
 
 def _feature_terms(
-    clips: Clips, item: Any, descriptors: list[Any], runner: Runner, seed: int
+    clips: Clips, item: Any, descriptors: list[Descriptor], runner: Runner, seed: int
 ) -> np.ndarray:
     """Return each descriptor's part (n, n_descriptors) of the distances that `explore` uses."""
     stored = ensure_features(clips, descriptors, runner)
@@ -289,7 +290,9 @@ def _feature_terms(
     return distance_terms(clips, stored, query, runner, whole_number("seed", seed, least=0))
 
 
-def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner) -> np.ndarray:
+def _equal_terms(
+    clips: Clips, item: Any, descriptors: list[Descriptor], runner: Runner
+) -> np.ndarray:
     """Return the normalised distances (n, n_descriptors) from one item to all of `clips`."""
     measure = partial(_measure, descriptors, _described(clips, item, descriptors))
     stored = describe(clips, descriptors, runner)
@@ -297,6 +300,8 @@ def _equal_terms(clips: Clips, item: Any, descriptors: list[Any], runner: Runner
     return raw / normaliser([raw])
 
 
-def _measure(descriptors: list[Any], query: list[Block], blocks: Sequence[Block]) -> np.ndarray:
+def _measure(
+    descriptors: list[Descriptor], query: list[Block], blocks: Sequence[Block]
+) -> np.ndarray:
     parts = zip(descriptors, query, blocks, strict=True)
     return np.column_stack([compare(*part)[0] for part in parts])

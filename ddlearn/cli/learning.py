@@ -91,6 +91,7 @@ def evaluate(
                 **choices,
                 **protocol,
             )
+        assert isinstance(found, ddlearn.EventResult)
         show_events(found, as_json, report, predictions)
         return
     refuse_options("--events", model=model, per_hour=per_hour)

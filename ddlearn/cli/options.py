@@ -153,7 +153,8 @@ class LearnerFlags(NamedTuple):
 
 def with_groups_spread(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a named tuple of flags as one parameter, which Typer cannot by itself."""
-    parameters, groups = [], {}
+    parameters: list[inspect.Parameter] = []
+    groups = {}
     for name, parameter in inspect.signature(command).parameters.items():
         if hasattr(parameter.annotation, "_fields"):
             groups[name] = parameter.annotation

@@ -4,7 +4,7 @@ import json
 import sys
 import webbrowser
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -33,12 +33,11 @@ def review(
     as_json: opt.Json = False,
 ) -> None:
     """Watch footage in the browser, correct what was found, and retrain."""
-    options = columns._asdict() | {"model": model, "events": events, "skip_bad": skip_bad}
+    options: dict[str, Any] = columns._asdict()
+    options |= {"model": model, "events": events, "store": store, "skip_bad": skip_bad}
     with (
         cluster.connected(),
-        ddlearn.review(
-            source, store=store, clips=clips, port=port, browser=False, **options
-        ) as page,
+        ddlearn.review(source, clips=clips, port=port, browser=False, **options) as page,
         suppress(KeyboardInterrupt),
     ):
         print(json.dumps({"url": page.url}) if as_json else page.url, flush=True)

@@ -70,12 +70,12 @@ def added_later(default: Any) -> Any:
     return dataclasses.field(default=default, kw_only=True, metadata={"added_later": True})
 
 
-def is_built_in(descriptor: Any) -> bool:
+def is_built_in(descriptor: object) -> bool:
     """Tell ddlearn's own descriptors from a user's."""
     return type(descriptor).__module__.startswith("ddlearn.")
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
+def attributes_of(value: object) -> dict[str, Any]:
     """Return an object's own attributes, whether in a dictionary or in slots."""
     slots = [name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ())]
     filled = {name: getattr(value, name) for name in slots if hasattr(value, name)}
@@ -92,7 +92,7 @@ def _declared(descriptor: Any) -> dict[str, Any]:
     }
 
 
-def _parts(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
+def _parts(value: object, seen: dict[int, object]) -> Iterator[bytes]:
     if isinstance(value, _PLAIN):
         yield repr(value.item() if isinstance(value, np.generic) else value).encode()
     elif isinstance(value, np.ndarray) and value.dtype != object:
@@ -106,7 +106,7 @@ def _parts(value: Any, seen: dict[int, Any]) -> Iterator[bytes]:
             yield from _parts(member, {**seen, id(value): value})
 
 
-def _is_code(value: Any) -> bool:
+def _is_code(value: object) -> bool:
     return callable(value) or isinstance(value, classmethod | property | functools.cached_property)
 
 
@@ -128,7 +128,7 @@ def _data_members(value: Any) -> list[Any]:
     return [type(value), *reduced[1:3], *(list(rest or ()) for rest in reduced[3:5])]
 
 
-def _code_members(value: Any) -> list[Any]:
+def _code_members(value: Any) -> list[object]:
     if isinstance(value, staticmethod | classmethod | MethodType):
         return [value.__func__, getattr(value, "__self__", None)]
     if isinstance(value, property):
@@ -164,7 +164,7 @@ def _own_members(kind: type) -> dict[str, Any]:
     }
 
 
-def _function_members(function: FunctionType) -> list[Any]:
+def _function_members(function: FunctionType) -> list[object]:
     code, scope = function.__code__, function.__globals__
     used = {name: scope[name] for name in _names_in(code, "LOAD_GLOBAL") & scope.keys()}
     for name in _names_in(code, "IMPORT_NAME"):
@@ -178,7 +178,7 @@ def _function_members(function: FunctionType) -> list[Any]:
     return [code, function.__defaults__, function.__kwdefaults__, vars(function), closure, reached]
 
 
-def _reached(value: Any, attributes: set[str]) -> Any:
+def _reached(value: object, attributes: set[str]) -> object:
     """Stand in for a user's module with those of its members that some code names."""
     if not isinstance(value, ModuleType) or library_of(value.__name__):
         return value

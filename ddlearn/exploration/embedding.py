@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ddlearn.compute.features import FeatureSet
 from ddlearn.compute.scoring import map_blocks
 from ddlearn.descriptors.blocks import Block, features_of
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.learn.linear.scaling import Scaling
 from ddlearn.parallel import Runner
 
@@ -60,12 +60,12 @@ def scaled_sample(
     return scaling, scaling(rows)
 
 
-def rows_of(descriptors: list[Any], blocks: Sequence[Block]) -> np.ndarray:
+def rows_of(descriptors: list[Descriptor], blocks: Sequence[Block]) -> np.ndarray:
     """Return the features, shape (n, n_features), of a block for each descriptor."""
     return np.hstack(list(map(features_of, descriptors, blocks)))
 
 
 def _project(
-    descriptors: list[Any], scaling: Scaling, projection: np.ndarray, blocks: Sequence[Block]
+    descriptors: list[Descriptor], scaling: Scaling, projection: np.ndarray, blocks: Sequence[Block]
 ) -> np.ndarray:
     return scaling(rows_of(descriptors, blocks)) @ projection

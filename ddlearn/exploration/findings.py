@@ -9,7 +9,7 @@ from ddlearn.clips import Clips
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Findings:
+class Survey:
     """What summaries and pages are made from. `Exploration` describes the fields."""
 
     items: pd.DataFrame

@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ddlearn.compute.features import FeatureSet
 from ddlearn.compute.scoring import map_blocks
 from ddlearn.descriptors.blocks import Block
 from ddlearn.descriptors.identity import key_of
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.errors import InputError
 from ddlearn.exploration.embedding import rows_of, scaled_sample
 from ddlearn.exploration.nearest import nearest
@@ -110,6 +111,6 @@ class _Sample:
 
 
 def _squares(
-    descriptors: list[Any], scaling: Scaling, query: np.ndarray, blocks: Sequence[Block]
+    descriptors: list[Descriptor], scaling: Scaling, query: np.ndarray, blocks: Sequence[Block]
 ) -> np.ndarray:
     return squares_by_block(scaling(rows_of(descriptors, blocks)), query, scaling.widths)

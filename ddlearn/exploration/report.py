@@ -13,7 +13,7 @@ import pandas as pd
 
 from ddlearn.display import as_text
 from ddlearn.errors import InputError
-from ddlearn.exploration.findings import Findings
+from ddlearn.exploration.findings import Survey
 from ddlearn.exploration.previews import previews_of
 from ddlearn.exploration.structure import MAP_LANDMARKS, flat_map
 from ddlearn.sources import open_entry
@@ -29,7 +29,7 @@ _CARDS_OF_A_LIST = 30
 _DUPLICATE_SETS, _CARDS_OF_A_SET = 40, 4
 
 
-def write_report(found: Findings, path: str | PathLike[str]) -> None:
+def write_report(found: Survey, path: str | PathLike[str]) -> None:
     """Write the page. Every clip is on its map and can be labelled; a sample has previews."""
     check_output_path(path)
     clips = found._clips
@@ -64,7 +64,7 @@ def write_report(found: Findings, path: str | PathLike[str]) -> None:
     write_offline(page_of(found, notes), snapshot, path)
 
 
-def page_of(found: Findings, notes: Sequence[str]) -> Page:
+def page_of(found: Survey, notes: Sequence[str]) -> Page:
     """Return what any page says of the clips, with `notes` on that kind of page."""
     clips, catalog = found._clips, found._clips.catalog
     notes = [*notes, f"Store: {clips.url}", f"Descriptors: {', '.join(found.descriptors)}"]
@@ -90,7 +90,7 @@ def as_names(labels: Iterable[Label | None]) -> list[str | None]:
     return [None if label is None else str(label) for label in labels]
 
 
-def fixed_tabs(found: Findings) -> list[Tab]:
+def fixed_tabs(found: Survey) -> list[Tab]:
     """Return the galleries that do not depend on labels."""
     oddest, faults = found.outliers[:_CARDS_OF_A_LIST], found.faults
     return [
@@ -132,7 +132,7 @@ def list_tab(
     return Tab(name, len(members), about, groups)
 
 
-def _positions(found: Findings, table: pd.DataFrame) -> list[int]:
+def _positions(found: Survey, table: pd.DataFrame) -> list[int]:
     return found._clips._find(list(table["id"])).tolist()
 
 
@@ -149,7 +149,7 @@ def _clusters(items: pd.DataFrame) -> Tab:
     return Tab("Clusters", len(groups), about, groups)
 
 
-def _duplicates(found: Findings) -> Tab:
+def _duplicates(found: Survey) -> Tab:
     sets, groups = found._duplicate_sets(), []
     for number, ids in enumerate(sets[:_DUPLICATE_SETS]):
         members = found._clips._find(ids).tolist()

@@ -7,14 +7,14 @@ from typing import Any
 import pandas as pd
 
 from ddlearn.display import as_json, name_some, summary_html, summary_text
-from ddlearn.exploration.findings import Findings
+from ddlearn.exploration.findings import Survey
 from ddlearn.exploration.report import write_report
 
 _ROWS_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Exploration(Findings):
+class Exploration(Survey):
     """What `explore` found, as DataFrames. Each has an "id" column, so `gallery` can show it.
 
     Attributes

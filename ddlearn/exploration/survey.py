@@ -1,7 +1,6 @@
 """Exploring clips: from stored features to plain tables."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pandas as pd
 from ddlearn.clips import Clips
 from ddlearn.compute.description import describe
 from ddlearn.compute.features import ensure_features
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.exploration import structure
 from ddlearn.exploration.duplicates import compare_fingerprints
 from ddlearn.exploration.embedding import embed
@@ -26,7 +26,11 @@ _SUGGESTIONS = 20
 
 
 def survey(
-    clips: Clips, descriptors: Sequence[Any], n_clusters: int | None, seed: int, runner: Runner
+    clips: Clips,
+    descriptors: Sequence[Descriptor],
+    n_clusters: int | None,
+    seed: int,
+    runner: Runner,
 ) -> Exploration:
     """Describe what the store lacks, and find all that an `Exploration` holds."""
     describe(clips, [*descriptors, Fingerprint()], runner)  # together, so frames are read once
@@ -75,7 +79,7 @@ def survey(
 
 
 def suggestions(
-    clips: Clips, descriptors: Sequence[Any], n: int, seed: int, runner: Runner
+    clips: Clips, descriptors: Sequence[Descriptor], n: int, seed: int, runner: Runner
 ) -> pd.DataFrame:
     """Return the ids of the `n` clips most worth labelling next."""
     points = embed(ensure_features(clips, descriptors, runner), runner, seed)

@@ -20,7 +20,7 @@ from ddlearn.parallel import Runner
 from ddlearn.sources.names import loosely
 from ddlearn.store import Catalog, Label, Store
 from ddlearn.store.catalog import COLUMN
-from ddlearn.store.history import Step
+from ddlearn.store.history import LabelEdit
 
 
 class StaleError(StoreError):
@@ -68,7 +68,7 @@ def apply_changes(
     for id_, columns in (metadata or {}).items():
         fields.setdefault(id_, {}).update({COLUMN + name: text for name, text in columns.items()})
 
-    def edit(catalog: Catalog) -> Step:
+    def edit(catalog: Catalog) -> LabelEdit:
         slot_of = {catalog.items[slot].id: slot for slot in catalog.slots("ready")}
         if unknown := sorted(fields.keys() - slot_of.keys(), key=str):
             example = next(iter(slot_of))
@@ -85,7 +85,7 @@ def rename_class(
 ) -> Change:
     """Give every item of a class another label, which may be that of another class, or None."""
 
-    def edit(catalog: Catalog) -> Step:
+    def edit(catalog: Catalog) -> LabelEdit:
         # Those whose files are away too, or the old name would come back with them.
         slots = [s for s in catalog.slots("ready", "missing") if catalog.items[s].label == old]
         if not slots:
@@ -107,7 +107,7 @@ def redo(store: Store, runner: Runner, *, revision: int | None = None) -> Change
 
 
 def _commit(
-    store: Store, runner: Runner, revision: int | None, edit: Callable[[Catalog], Step]
+    store: Store, runner: Runner, revision: int | None, edit: Callable[[Catalog], LabelEdit]
 ) -> Change:
     """Edit the catalog under the store's lease. Labels and history are saved in one write."""
     lease = runner.hold(store)
@@ -129,7 +129,7 @@ def _commit(
 
 def _correct(
     catalog: Catalog, fields: Mapping[int, Mapping[str, Label | None]], reset: list[int], what: str
-) -> Step:
+) -> LabelEdit:
     items = catalog.items
     before = {slot: items[slot].labelling for slot in fields}
     for slot in reset:
@@ -141,22 +141,24 @@ def _correct(
     for slot, values in fields.items():
         for name, value in values.items():
             items[slot].correct(name, value)
-    step = Step(what, {slot: old for slot, old in before.items() if old != items[slot].labelling})
+    step = LabelEdit(
+        what, {slot: old for slot, old in before.items() if old != items[slot].labelling}
+    )
     if step.rows:  # else repeating a command would hide the real change from undo
         catalog.history.record(step)
     return step
 
 
-def _travel(catalog: Catalog, source: str, target: str) -> Step:
+def _travel(catalog: Catalog, source: str, target: str) -> LabelEdit:
     """Carry out the top step of one stack of the history, and put its reverse on the other."""
     history = catalog.history
     if not getattr(history, source):
         raise InputError(f"There is no change of labels to {source}.")
-    step: Step = getattr(history, source).pop()
+    step: LabelEdit = getattr(history, source).pop()
     reverse = {slot: catalog.items[slot].labelling for slot in step.rows}
     for slot, labelling in step.rows.items():
         catalog.items[slot].labelling = labelling
-    getattr(history, target).append(Step(step.what, reverse))
+    getattr(history, target).append(LabelEdit(step.what, reverse))
     history.revision += 1
     return step
 

@@ -8,7 +8,7 @@ from ddlearn.display import name_some
 from ddlearn.errors import InputError
 from ddlearn.store import Catalog, Item, Label
 from ddlearn.store.catalog import COLUMN
-from ddlearn.store.history import Step
+from ddlearn.store.history import LabelEdit
 
 
 class Offer(NamedTuple):
@@ -56,7 +56,7 @@ def take_labels(
     }
     if changed:
         source = "labels given" if offers[0].listed.label_given else "folders' names"
-        catalog.history.record(Step(f"the change made by the {source}", changed))
+        catalog.history.record(LabelEdit(f"the change made by the {source}", changed))
     return [_note(case, list(dict.fromkeys(ids)), offers) for case, ids in concerned.items()]
 
 

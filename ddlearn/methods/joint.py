@@ -7,6 +7,7 @@ from typing import Any
 
 from ddlearn.clips import Clips
 from ddlearn.descriptors.lookup import resolve
+from ddlearn.descriptors.protocol import PatchDescriptor
 from ddlearn.errors import InputError
 from ddlearn.evaluation.trial import Outcome
 from ddlearn.evaluation.wording import Wording
@@ -57,7 +58,9 @@ class Joint(Method[JointSettings]):
             return wording._replace(title="Fixed dictionary", learned="fixed dictionary")
         return wording
 
-    def descriptors(self, settings: JointSettings, given: Any, clips: Clips) -> list[Any]:
+    def descriptors(
+        self, settings: JointSettings, given: Any, clips: Clips
+    ) -> list[PatchDescriptor]:
         from ddlearn.descriptors import HOGLBP, SpaceTimePatches
 
         if given is None:
@@ -70,26 +73,26 @@ class Joint(Method[JointSettings]):
         return resolve(given, with_distance=False)
 
     def fit(self, clips: Clips, setup: Setup[JointSettings]) -> Predictor:
-        from ddlearn.methods.joint_training import Training
+        from ddlearn.methods.joint_training import JointTraining
 
-        training = Training(clips, setup)
+        training = JointTraining(clips, setup)
         predictor = training.predictor()
         training.drop_checkpoints()
         return predictor
 
-    def restore(self, state: Mapping[str, Any], descriptors: list[Any]) -> Predictor:
+    def restore(self, state: Mapping[str, Any], descriptors: list[PatchDescriptor]) -> Predictor:
         from ddlearn.methods.joint_predictor import JointPredictor
 
         return JointPredictor.from_state(state, descriptors)
 
     @contextmanager
     def testing(self, trials: Sequence[Sides], setup: Setup[JointSettings]) -> Iterator[Tester]:
-        from ddlearn.methods.joint_training import Training
+        from ddlearn.methods.joint_training import JointTraining
 
         checkpoints = []
 
         def run(train: Clips, test: Clips, setup: Setup[JointSettings]) -> Outcome:
-            training = Training(train, setup)
+            training = JointTraining(train, setup)
             checkpoints.extend(training.checkpoints)
             return training.test(test)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from ddlearn.descriptors.blocks import Block, describe_clips
 from ddlearn.descriptors.footage import Footage
+from ddlearn.descriptors.protocol import PatchDescriptor
 from ddlearn.errors import InputError
 from ddlearn.learn.calibration import Calibration
 from ddlearn.learn.joint.model import Dictionary, as_grids, probabilities
@@ -34,7 +35,7 @@ class JointPredictor(Predictor):
     """
 
     classes: np.ndarray
-    descriptors: Sequence[Any]
+    descriptors: Sequence[PatchDescriptor]
     dictionaries: Sequence[Dictionary]
     temperature: float | None = None
 
@@ -53,7 +54,7 @@ class JointPredictor(Predictor):
         return state
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any], descriptors: Sequence[Any]) -> Self:
+    def from_state(cls, state: Mapping[str, Any], descriptors: Sequence[PatchDescriptor]) -> Self:
         """Undo `get_state`."""
         dictionaries = [
             Dictionary(

@@ -24,7 +24,7 @@ from ddlearn.methods.protocol import Setup
 from ddlearn.parallel.resident import load_shards
 
 
-class Training:
+class JointTraining:
     """One training set, its descriptors resident on the workers."""
 
     def __init__(self, clips: Clips, setup: Setup[Any]) -> None:

@@ -1,12 +1,12 @@
 """DL-PEGASOS as published: on the matrix of distances in a store."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from ddlearn.clips import Clips
 from ddlearn.compute.pairs import ensure_pairs, nearest, read_pairs
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.evaluation.trial import Outcome
 from ddlearn.learn.inputs import encode_labels
@@ -78,18 +78,20 @@ def _estimator(setup: Setup[PegasosSettings]) -> DLPegasos:
     return estimator
 
 
-def _fits_in_memory(rows: int, columns: int, descriptors: Sequence[Any]) -> bool:
+def _fits_in_memory(rows: int, columns: int, descriptors: Sequence[Descriptor]) -> bool:
     return 4 * rows * columns * len(descriptors) <= matrix_memory()
 
 
 def _table(
-    query: Clips, reference: Clips, descriptors: Sequence[Any], runner: Runner
+    query: Clips, reference: Clips, descriptors: Sequence[Descriptor], runner: Runner
 ) -> np.ndarray:
     matrices, _ = ensure_pairs(query, reference, descriptors, runner)
     return read_pairs(matrices, [(query.slots, reference.slots)], runner)[0]
 
 
-def _train(estimator: DLPegasos, clips: Clips, descriptors: Sequence[Any], runner: Runner) -> None:
+def _train(
+    estimator: DLPegasos, clips: Clips, descriptors: Sequence[Descriptor], runner: Runner
+) -> None:
     if _fits_in_memory(len(clips), len(clips), descriptors):
         estimator.fit(_table(clips, clips, descriptors, runner), clips.labels, clips.groups)
         return
@@ -110,7 +112,7 @@ def _train(estimator: DLPegasos, clips: Clips, descriptors: Sequence[Any], runne
     estimator.fit_blocks(read, clips.labels, clips.groups)
 
 
-def _rivals(estimator: DLPegasos, descriptors: Sequence[Any]) -> dict[str, DLPegasos]:
+def _rivals(estimator: DLPegasos, descriptors: Sequence[Descriptor]) -> dict[str, DLPegasos]:
     """Return the learned estimator first, then its baselines."""
     alone = zip(descriptors, np.eye(len(descriptors)), strict=True)
     return {

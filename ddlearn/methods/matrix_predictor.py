@@ -9,6 +9,7 @@ import numpy as np
 from ddlearn.clips import Clips
 from ddlearn.compute.description import describe
 from ddlearn.descriptors.blocks import Block, compare
+from ddlearn.descriptors.protocol import Descriptor
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
 from ddlearn.learn.pegasos import DLPegasos
@@ -30,7 +31,7 @@ class MatrixPredictor(Predictor):
     """
 
     classes: np.ndarray
-    descriptors: Sequence[Any]
+    descriptors: Sequence[Descriptor]
     estimator: DLPegasos
     ids: np.ndarray
     labels: np.ndarray
@@ -38,7 +39,9 @@ class MatrixPredictor(Predictor):
     slots: np.ndarray
 
     @classmethod
-    def on(cls, clips: Clips, descriptors: list[Any], estimator: DLPegasos, runner: Runner) -> Self:
+    def on(
+        cls, clips: Clips, descriptors: list[Descriptor], estimator: DLPegasos, runner: Runner
+    ) -> Self:
         """Gather what a model trained on `clips` needs."""
         stored = describe(clips, descriptors, runner)
         is_small = len(clips) * sum(one.item_bytes for one in stored) <= _EAGER_BYTES
@@ -85,7 +88,7 @@ class MatrixPredictor(Predictor):
         }
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any], descriptors: list[Any]) -> Self:
+    def from_state(cls, state: Mapping[str, Any], descriptors: list[Descriptor]) -> Self:
         """Undo `get_state`."""
         estimator = DLPegasos.from_state(state["estimator"])
         ids, labels = np.array(state["ids"], dtype=object), np.array(state["labels"])
@@ -154,6 +157,6 @@ def votes_by_neighbors(estimator: DLPegasos) -> bool:
     return estimator.chosen_["classifier"] == "knn" and estimator.weights_.ndim == 1
 
 
-def _layout(descriptor: Any, block: Block) -> dict[str, tuple[int, ...]]:
+def _layout(descriptor: Descriptor, block: Block) -> dict[str, tuple[int, ...]]:
     free = 1 + traits_of(descriptor).per_frame
     return {name: values.shape[free:] for name, values in block.fields.items()}

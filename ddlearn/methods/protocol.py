@@ -11,6 +11,7 @@ import numpy as np
 
 from ddlearn.compute.description import describe, fit_descriptors
 from ddlearn.compute.scoring import Scorer, map_blocks
+from ddlearn.descriptors.protocol import Descriptor, PatchDescriptor
 from ddlearn.evaluation.trial import Outcome
 from ddlearn.evaluation.wording import Wording
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ddlearn.parallel import Runner
 
 S = TypeVar("S")
+AnyDescriptor = Descriptor | PatchDescriptor
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Predictor(Protocol):
     """
 
     classes: np.ndarray
-    descriptors: Sequence[Any]
+    descriptors: Sequence[AnyDescriptor]
 
     def probabilities(self, blocks: Sequence[Block]) -> np.ndarray:
         """Turn a block of n descriptions for each descriptor into shape (n, n_classes)."""
@@ -143,7 +145,7 @@ class Method(Protocol[S]):
         return Outcome(predictor.classes[scores.argmax(axis=1)], probabilities=scores)
 
 
-def require(condition: Any, what: str) -> None:
+def require(condition: object, what: str) -> None:
     """Refuse a saved state, in `Method.restore`, unless `condition` holds."""
     if not condition:
         raise ValueError(f"its {what} disagree in shape")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ddlearn.methods.protocol import AnyDescriptor
 from ddlearn.model.decision import Decision
 from ddlearn.model.prediction import Prediction
 from ddlearn.model.scanner import ScannedVideo
@@ -115,7 +116,7 @@ def neighbor_table(
     ids: np.ndarray,
     labels: np.ndarray,
     terms: np.ndarray,
-    descriptors: Sequence[Any],
+    descriptors: Sequence[AnyDescriptor],
     *,
     n: int,
     without: str | None,

@@ -77,7 +77,7 @@ def blamed_on_file(path: object) -> Iterator[None]:
         ) from None
 
 
-def is_storable(value: Any) -> bool:
+def is_storable(value: object) -> bool:
     """Return whether an archive can hold `value`."""
     try:
         _encode(value, [])
@@ -109,7 +109,7 @@ def _holds_model(path: Path) -> bool:
     return not start or (start.startswith(b"PK") and _DOCUMENT.encode() in start)
 
 
-def _encode(value: Any, arrays: list[np.ndarray]) -> Any:
+def _encode(value: object, arrays: list[np.ndarray]) -> Any:
     if isinstance(value, Deferred):
         return {"$deferred": _encode(value.values, arrays)["$array"]}
     if isinstance(value, np.ndarray):

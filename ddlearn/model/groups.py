@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ddlearn.clips import Clips
 from ddlearn.display import name_some
@@ -11,8 +11,13 @@ from ddlearn.model.inputs import Input
 from ddlearn.model.prediction import Prediction
 from ddlearn.parallel import Runner
 
+if TYPE_CHECKING:
+    from ddlearn.sources.labels.tables import TableSource
 
-def groups_of(inputs: Sequence[Input], group_by: str, table: Any, runner: Runner) -> list[str]:
+
+def groups_of(
+    inputs: Sequence[Input], group_by: str, table: "TableSource | None", runner: Runner
+) -> list[str]:
     """Return the group of each file, array and stored item. One that has none is its own.
 
     `group_by` is "folder", or a column of `table`, or without a table one of a store.

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from ddlearn.clips import Clips
 from ddlearn.errors import InputError, StoreError
 from ddlearn.parallel import Runner
@@ -15,6 +17,9 @@ from ddlearn.store import Location, Store
 from ddlearn.store.root import looks_like_store
 
 Input = Entry | Clips | Unreadable
+Given = str | os.PathLike[str] | ArrayLike | Clips | Entry
+"""A file, folder, store or array, as a user hands it to a model."""
+Inputs = Given | Iterable[Given]
 
 
 def list_inputs(inputs: Any, *, of_images: bool, notes: list[str]) -> list[Input]:
@@ -34,7 +39,9 @@ def list_inputs(inputs: Any, *, of_images: bool, notes: list[str]) -> list[Input
     return found
 
 
-def checked_inputs(inputs: Any, runner: Runner, *, of_images: bool, skip_bad: bool) -> list[Input]:
+def checked_inputs(
+    inputs: Inputs, runner: Runner, *, of_images: bool, skip_bad: bool
+) -> list[Input]:
     """List inputs and say what was passed over. A mistyped name is refused before the long work."""
     notes: list[str] = []
     listed = list_inputs(inputs, of_images=of_images, notes=notes)

@@ -17,12 +17,12 @@ from ddlearn.display import as_json, name_some, summary_html, summary_text
 from ddlearn.errors import InputError
 from ddlearn.evaluation.wording import readable_choices
 from ddlearn.events import Zones
-from ddlearn.methods.protocol import Predictor, Weighted, Worded
+from ddlearn.methods.protocol import AnyDescriptor, Predictor, Weighted, Worded
 from ddlearn.methods.registry import method_named
 from ddlearn.model import answers, saving
 from ddlearn.model.decision import Decision, Threshold
 from ddlearn.model.groups import groups_of, pool_groups
-from ddlearn.model.inputs import Unreadable, checked_inputs, list_inputs
+from ddlearn.model.inputs import Given, Inputs, Unreadable, checked_inputs, list_inputs
 from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.model.prediction import Prediction, predict
 from ddlearn.model.preprocessing import Preprocessing
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
     from matplotlib.figure import Figure
+
+    from ddlearn.sources.labels.tables import TableSource
 
 
 _ITEMS_FOR_PATCHES = 200
@@ -76,7 +78,7 @@ class Model(ScanMethods):
         return self._predictor.classes
 
     @property
-    def descriptors(self) -> list[Any]:
+    def descriptors(self) -> list[AnyDescriptor]:
         """The descriptors, fitted if they learn."""
         return list(self._predictor.descriptors)
 
@@ -91,7 +93,7 @@ class Model(ScanMethods):
 
     def predict(
         self,
-        inputs: Any,
+        inputs: Inputs,
         *,
         threshold: Threshold = None,
         whole: bool = False,
@@ -102,7 +104,7 @@ class Model(ScanMethods):
         return self.classes[decision.choose(self.predict_proba(inputs, whole=whole, client=client))]
 
     def predict_proba(
-        self, inputs: Any, *, whole: bool = False, client: Client | None = None
+        self, inputs: Inputs, *, whole: bool = False, client: Client | None = None
     ) -> np.ndarray:
         """Return each class's probability, shape (n, n_classes). See `predict_table`."""
         scorer = ClipScorer(self.descriptors, self._predictor.scorer(), None)
@@ -111,10 +113,10 @@ class Model(ScanMethods):
 
     def predict_table(
         self,
-        inputs: Any,
+        inputs: Inputs,
         *,
         group_by: str | None = None,
-        labels: Any = None,
+        labels: TableSource | None = None,
         threshold: Threshold = None,
         whole: bool = False,
         skip_bad: bool = False,
@@ -161,12 +163,12 @@ class Model(ScanMethods):
 
     def predict_records(
         self,
-        inputs: Any,
+        inputs: Inputs,
         *,
         neighbors: int = 0,
         explain: str | os.PathLike[str] | None = None,
         group_by: str | None = None,
-        labels: Any = None,
+        labels: TableSource | None = None,
         threshold: Threshold = None,
         whole: bool = False,
         skip_bad: bool = False,
@@ -201,7 +203,7 @@ class Model(ScanMethods):
                         figure.savefig(unfinished, format="png", dpi=110)
         return records
 
-    def neighbors(self, item: Any, *, n: int = 5) -> pd.DataFrame:
+    def neighbors(self, item: Given, *, n: int = 5) -> pd.DataFrame:
         """Return the training items most like a file or array, under the learned weights.
 
         Returns
@@ -212,7 +214,7 @@ class Model(ScanMethods):
         """
         return self._neighbors(next(self._openings([item])), n)
 
-    def explain(self, item: Any, *, whole: bool = False) -> Figure:
+    def explain(self, item: Given, *, whole: bool = False) -> Figure:
         """Draw when and where the evidence for an input's label lies.
 
         Short stretches are scored alone. In the three that score highest, each patch of a grid is
@@ -241,7 +243,7 @@ class Model(ScanMethods):
         """Draw how much each class of a joint model uses each word."""
         return self._worded("words").plot_word_use()
 
-    def plot_words(self, inputs: Any, *, words: Sequence[int] | None = None) -> Figure:
+    def plot_words(self, inputs: Inputs, *, words: Sequence[int] | None = None) -> Figure:
         """Draw the patches that a joint model's words answer to most, before and after learning.
 
         Parameters
@@ -256,7 +258,7 @@ class Model(ScanMethods):
             inputs = inputs[:: -(-len(inputs) // _ITEMS_FOR_PATCHES)]
         return predictor.plot_words(list(self._openings(inputs)), words=words)
 
-    def plot_evidence(self, item: Any) -> Figure:
+    def plot_evidence(self, item: Given) -> Figure:
         """Draw where in a file or array a joint model finds evidence for the winning class."""
         return self._worded("evidence").plot_evidence(next(self._openings([item])))
 
@@ -315,13 +317,13 @@ class Model(ScanMethods):
 
     def _predictions(
         self,
-        inputs: Any,
+        inputs: Inputs,
         scorer: ClipScorer,
         whole: bool,
         skip_bad: bool,
         client: Client | None,
         group_by: str | None = None,
-        labels: Any = None,
+        labels: TableSource | None = None,
     ) -> list[Prediction]:
         prepared = self._preprocessing
         with Runner(client) as runner:
@@ -333,7 +335,7 @@ class Model(ScanMethods):
             found = predict(listed, scorer, prepared, runner, whole=whole, skip_bad=skip_bad)
         return found if groups is None else pool_groups(found, groups)
 
-    def _openings(self, inputs: Any) -> Iterator[Footage]:
+    def _openings(self, inputs: Inputs) -> Iterator[Footage]:
         """Yield the first clip of each input."""
         for one in list_inputs(inputs, of_images=self._preprocessing.shape[0] == 1, notes=[]):
             if isinstance(one, Unreadable):

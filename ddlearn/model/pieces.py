@@ -17,7 +17,7 @@ from ddlearn.descriptors import stills
 from ddlearn.errors import InputError
 from ddlearn.events.merging import ScoredWindows
 from ddlearn.events.shots import LEAD_IN
-from ddlearn.model.scanning import Scan
+from ddlearn.model.scanning import SlidingWindows
 from ddlearn.model.scorer import ClipScorer
 from ddlearn.parallel import Runner
 from ddlearn.sources import Entry, Frame
@@ -28,7 +28,7 @@ _MOST_SECONDS = 60
 _PIECES_FOR_THREAD = 4
 
 
-class Piece(NamedTuple):
+class WindowRange(NamedTuple):
     """The windows of a file that start from `start` and before `stop` seconds.
 
     Attributes
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
     """
 
     video: Entry
-    scan: Scan
+    scan: SlidingWindows
     origin: float
     start: float
     stop: float
@@ -73,7 +73,7 @@ class ScannedPiece:
     problem: str | None = None
 
 
-def divide(video: Entry, scan: Scan, threads: int) -> list[Piece]:
+def divide(video: Entry, scan: SlidingWindows, threads: int) -> list[WindowRange]:
     """Cut a file into pieces of whole steps, enough for every thread if it is long enough."""
     origin = next(video.timed(scan.places.preparation)).time or 0.0
     seconds = video.reader.duration() or 0
@@ -84,12 +84,12 @@ def divide(video: Entry, scan: Scan, threads: int) -> list[Piece]:
     # Edges lie between frames, so that no rounding moves a frame across one.
     firsts = range(frames, int((seconds - origin) * scan.rate) - length, frames)
     edges = [-math.inf, *(origin + (first - 0.5) / scan.rate for first in firsts), math.inf]
-    return [Piece(video, scan, origin, *pair) for pair in itertools.pairwise(edges)]
+    return [WindowRange(video, scan, origin, *pair) for pair in itertools.pairwise(edges)]
 
 
 def scan_pieces(
-    pieces: Iterable[Piece], scorer: ClipScorer, runner: Runner
-) -> Iterator[tuple[Piece, ScannedPiece]]:
+    pieces: Iterable[WindowRange], scorer: ClipScorer, runner: Runner
+) -> Iterator[tuple[WindowRange, ScannedPiece]]:
     """Yield in order the pieces of any number of files, with `first` counted from each file's."""
     queue, task = _Queue(iter(pieces)), partial(_scan_piece, scorer)
     offset, is_over = 0, False
@@ -110,7 +110,7 @@ def scan_pieces(
 class _Attempt:
     """A piece, with its latest result and the age under which it was last sent."""
 
-    piece: Piece
+    piece: WindowRange
     result: ScannedPiece | None = None
     sent_age: int | None = None
     is_running: bool = False
@@ -119,13 +119,13 @@ class _Attempt:
 class _Queue:
     """Hands out pieces, and hands one out again when the age that it assumed proves wrong."""
 
-    def __init__(self, pieces: Iterator[Piece]) -> None:
+    def __init__(self, pieces: Iterator[WindowRange]) -> None:
         self.open: deque[_Attempt] = deque()
         self._pieces = pieces
         self._running: deque[_Attempt] = deque()
         self._age = 0  # at the start of the first open piece
 
-    def due(self) -> Iterator[Piece]:
+    def due(self) -> Iterator[WindowRange]:
         while True:
             idle = (one for one in self.open if not one.is_running)
             if attempt := next((one for one in idle if one.sent_age != one.piece.age), None):
@@ -138,7 +138,7 @@ class _Queue:
             else:
                 return
 
-    def settle(self, result: ScannedPiece) -> Iterator[tuple[Piece, ScannedPiece]]:
+    def settle(self, result: ScannedPiece) -> Iterator[tuple[WindowRange, ScannedPiece]]:
         """Take the result of the piece sent longest ago, and yield those that are now final."""
         attempt = self._running.popleft()
         attempt.result, attempt.is_running = result, False
@@ -162,13 +162,13 @@ class _Queue:
                 age = result.n_frames + (age if result.shot_start < 0 else -result.shot_start)
 
 
-def _equivalent_age(age: int, scan: Scan) -> int:
+def _equivalent_age(age: int, scan: SlidingWindows) -> int:
     """Once a shot is longer than a window, only its place within a step matters."""
     length, step = scan.window[0], scan.steps[0]
     return min(age, length + (age - length) % step)
 
 
-def _scan_piece(scorer: ClipScorer, piece: Piece) -> ScannedPiece:
+def _scan_piece(scorer: ClipScorer, piece: WindowRange) -> ScannedPiece:
     scan, found = piece.scan, ScannedPiece(shot_start=-piece.age)
 
     def counted(frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -191,7 +191,7 @@ def _scan_piece(scorer: ClipScorer, piece: Piece) -> ScannedPiece:
     return found
 
 
-def _open(piece: Piece, notes: list[str]) -> tuple[list[Frame], Iterator[Frame]]:
+def _open(piece: WindowRange, notes: list[str]) -> tuple[list[Frame], Iterator[Frame]]:
     """Return the frames before a piece that finding cuts needs, and those from its start on."""
     video, preparation = piece.video, piece.scan.places.preparation
     wanted = LEAD_IN if piece.scan.shortest_shot else 0

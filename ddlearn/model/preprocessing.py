@@ -14,6 +14,7 @@ from ddlearn.descriptors.footage import Footage
 from ddlearn.descriptors.traits import traits_of
 from ddlearn.errors import InputError
 from ddlearn.limits import MAX_CLIP_BYTES, MAX_CLIP_FRAMES
+from ddlearn.methods.protocol import AnyDescriptor
 from ddlearn.sources import Entry, Preparation
 from ddlearn.sources.cutting import Recipe, cut_windows, score_video
 from ddlearn.sources.entry import Frame
@@ -55,7 +56,7 @@ class Preprocessing:
     fps: float | None = None
 
     @classmethod
-    def of(cls, clips: Clips, descriptors: Sequence[Any], *, frozen: bool) -> Self:
+    def of(cls, clips: Clips, descriptors: Sequence[AnyDescriptor], *, frozen: bool) -> Self:
         """Work it out from a store. With `frozen`, clips of one size are taken as in 0.1."""
         middle = np.argsort(clips.lengths, kind="stable")[len(clips) // 2]
         shape = (int(clips.lengths[middle]), *clips.sizes[middle].tolist())

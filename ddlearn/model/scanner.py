@@ -14,10 +14,10 @@ from ddlearn.events import Findings, StepScores, Zones
 from ddlearn.events.merging import EventMerger, ScoredWindows
 from ddlearn.model import videos
 from ddlearn.model.inputs import Input, Unreadable, checked_inputs
-from ddlearn.model.pieces import Piece, ScannedPiece, divide, scan_pieces
+from ddlearn.model.pieces import ScannedPiece, WindowRange, divide, scan_pieces
 from ddlearn.model.places import Geometry
 from ddlearn.model.preprocessing import Preprocessing
-from ddlearn.model.scanning import Scan, Stride
+from ddlearn.model.scanning import SlidingWindows, Stride
 from ddlearn.model.scorer import ClipScorer
 from ddlearn.parallel import Runner
 from ddlearn.parallel.threads import count_cores
@@ -35,13 +35,13 @@ class ScannedVideo(NamedTuple):
     """A video, its plan, and its windows, which are scored as they are read."""
 
     video: Entry
-    scan: Scan
+    scan: SlidingWindows
     windows: Iterator[ScoredWindows]
 
 
 @dataclass(frozen=True)
 class Scanner:
-    """A model of clips with the settings of one scan. See `Scan.plan`."""
+    """A model of clips with the settings of one scan. See `SlidingWindows.plan`."""
 
     scorer: ClipScorer
     preprocessing: Preprocessing
@@ -49,9 +49,9 @@ class Scanner:
     stride: Stride = None
     for_events: bool = True
 
-    def plan(self, geometry: Geometry, rate: float | None) -> Scan:
+    def plan(self, geometry: Geometry, rate: float | None) -> SlidingWindows:
         """Plan the scan of frames of this size and rate."""
-        return Scan.plan(
+        return SlidingWindows.plan(
             self.scorer,
             self.preprocessing,
             geometry,
@@ -117,7 +117,7 @@ class Scanner:
 
     def _planned(
         self, video: Entry | Unreadable, runner: Runner, is_shared: bool
-    ) -> list[Piece] | ScannedVideo | Unreadable:
+    ) -> list[WindowRange] | ScannedVideo | Unreadable:
         if isinstance(video, Unreadable):
             return video
         try:
@@ -130,7 +130,9 @@ class Scanner:
             return Unreadable(video.id, str(error))
         return ScannedVideo(video, scan, self._streamed(video, scan, runner))
 
-    def _streamed(self, video: Entry, scan: Scan, runner: Runner) -> Iterator[ScoredWindows]:
+    def _streamed(
+        self, video: Entry, scan: SlidingWindows, runner: Runner
+    ) -> Iterator[ScoredWindows]:
         notes: list[str] = []
         # Spare threads decode ahead while this one shrinks frames, so no core waits.
         threads = min(2 * count_cores(), _MOST_DECODERS)
@@ -143,7 +145,9 @@ class Scanner:
         for note in notes:
             runner.say(f"{video.id}: {note}")
 
-    def _in_pieces(self, files: Iterable[list[Piece]], runner: Runner) -> Iterator[ScannedVideo]:
+    def _in_pieces(
+        self, files: Iterable[list[WindowRange]], runner: Runner
+    ) -> Iterator[ScannedVideo]:
         scanned = scan_pieces(itertools.chain.from_iterable(files), self.scorer, runner)
         by_file = itertools.groupby(scanned, lambda pair: (pair[0].video, pair[0].scan))
         for (video, scan), pairs in by_file:

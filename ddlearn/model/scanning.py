@@ -33,7 +33,7 @@ class Slab(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class SlidingWindows:
     """How one video is cut into windows. It holds no frames, so they may come from anywhere.
 
     Frames prepared by ``places.preparation`` go to `slabs`, each slab to `score`, and the result

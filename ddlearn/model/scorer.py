@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ddlearn.compute.scoring import Scorer
 from ddlearn.descriptors.blocks import Block, Fields, describe_each, stack_descriptions
 from ddlearn.descriptors.footage import Footage
+from ddlearn.methods.protocol import AnyDescriptor
 from ddlearn.model.novelty import NoveltyCheck
 from ddlearn.parallel.shipping import send_by_value
 
@@ -28,7 +28,7 @@ class ClipScorer:
         The model's own, and then those that only `novelty` needs.
     """
 
-    descriptors: list[Any]
+    descriptors: list[AnyDescriptor]
     probabilities: Scorer
     novelty: NoveltyCheck | None
 

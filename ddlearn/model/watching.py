@@ -24,7 +24,7 @@ from ddlearn.recordings.footage import PREPARATION, timed
 from ddlearn.recordings.recording import Log
 from ddlearn.sources import Entry
 from ddlearn.sources.entry import naming
-from ddlearn.sources.feeds import Feed, Stretch
+from ddlearn.sources.feeds import Feed, FeedStretch
 from ddlearn.sources.levels import choose_levels
 from ddlearn.sources.reader import Reading
 
@@ -42,7 +42,7 @@ class Update(NamedTuple):
 class Follower(Protocol):
     """A model with its settings."""
 
-    def follow(self, feed: Feed, stretch: Stretch, notes: list[str]) -> Iterator[Update]:
+    def follow(self, feed: Feed, stretch: FeedStretch, notes: list[str]) -> Iterator[Update]:
         """Yield an update for each step, and at the end one with nothing ongoing."""
 
 
@@ -56,7 +56,7 @@ class DetectorFollower:
     shortest: float
     _foreign_at: float = -math.inf
 
-    def follow(self, feed: Feed, stretch: Stretch, notes: list[str]) -> Iterator[Update]:
+    def follow(self, feed: Feed, stretch: FeedStretch, notes: list[str]) -> Iterator[Update]:
         """Score each step as soon as its context is complete."""
         scorer, grid, log = self.scorer, Grid(*stretch.size()), Log()
         scorer.check(grid, feed.name)
@@ -102,7 +102,7 @@ class ClipFollower:
     classes: np.ndarray
     merging: Mapping[str, float]
 
-    def follow(self, feed: Feed, stretch: Stretch, notes: list[str]) -> Iterator[Update]:
+    def follow(self, feed: Feed, stretch: FeedStretch, notes: list[str]) -> Iterator[Update]:
         """Score each window as soon as it is known to span no cut."""
         size, preparation = stretch.size(), self.scanner.preprocessing.preparation
         scan = self.scanner.plan(Geometry(feed.name, size, size, preparation), stretch.rate)

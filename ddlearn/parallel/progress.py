@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ddlearn.errors import CancelledError
 from ddlearn.parallel.config import setting
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # What a stage does, by the first word of its name on the dashboard.
 _IN_WORDS = {
@@ -52,7 +55,7 @@ class Monitor:
         self.status = ""
         self._outer: tuple[str, float | None] | None = None
         self._lines: list[str] = []
-        self._bar: Any = None
+        self._bar: Progress | None = None
         self._display: Any = None
         self._shown_at = time.monotonic()
         self._in_notebook = _in_notebook()
@@ -119,7 +122,8 @@ class Monitor:
         for task in self._bar.task_ids:
             self._bar.remove_task(task)
         # A new task each time, since Rich cannot take a total back.
-        self._bar.add_task(text, total=None if fraction is None else 1, completed=fraction or 0)
+        total = None if fraction is None else 1000
+        self._bar.add_task(text, total=total, completed=int(1000 * (fraction or 0)))
 
     def _stop_bar(self) -> None:
         if self._bar is not None:
@@ -150,7 +154,7 @@ class Monitor:
             self._display.update(bundle, raw=True)
 
 
-def _start_bar() -> Any:
+def _start_bar() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn
 

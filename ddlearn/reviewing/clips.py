@@ -24,7 +24,7 @@ from ddlearn.model import Model
 from ddlearn.parallel import Runner
 from ddlearn.reviewing import clips_tabs
 from ddlearn.reviewing.background import Background
-from ddlearn.reviewing.clips_training import Training, train, try_model
+from ddlearn.reviewing.clips_training import ClipTraining, train, try_model
 from ddlearn.reviewing.site import STATIC, Download
 from ddlearn.sources import Preparation, open_entry
 from ddlearn.store import Catalog, Item, Label
@@ -62,7 +62,9 @@ class ClipsSite:
         self._position_of = {id_: position for position, id_ in enumerate(clips.ids)}
         self._catalog = self._store.catalog()
         self._keys: list[list[str]] = self._store.record(report.KEYS_RECORD) or []
-        self._training = try_model(model, clips, client) if model else Training.load(self._store)
+        self._training = (
+            try_model(model, clips, client) if model else ClipTraining.load(self._store)
+        )
         self._trainings, self._step = 0, ""
         self._version = 0  # rises with every change to `state`, so that a page can order them
         # Training may write descriptions, and a store has one writer, so changes wait for it.

@@ -8,7 +8,7 @@ import numpy as np
 from ddlearn.exploration.label_errors import find_label_errors
 from ddlearn.exploration.report import doubtful_tab, list_tab, queue_tab
 from ddlearn.exploration.suggestions import worth_labelling
-from ddlearn.reviewing.clips_training import Answer, Training
+from ddlearn.reviewing.clips_training import Answer, ClipTraining
 from ddlearn.viz.gallery import Group, Tab
 
 # Few, so that the next batch soon learns from this one's labels.
@@ -30,7 +30,7 @@ def label_tabs(points: np.ndarray, labels: Sequence[str | None]) -> tuple[Tab, T
 
 
 def model_tabs(
-    training: Training,
+    training: ClipTraining,
     labels: Sequence[str | None],
     position_of: Mapping[str, int],
     keys: list[list[str]],

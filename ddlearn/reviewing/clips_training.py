@@ -36,7 +36,7 @@ class Answer(NamedTuple):
     confidence: float
 
 
-class Training(NamedTuple):
+class ClipTraining(NamedTuple):
     """What the page shows of a model.
 
     Attributes
@@ -72,7 +72,7 @@ class Training(NamedTuple):
 
 def train(
     clips: Clips, previous: Figures | None, client: Client | None, on_step: Callable[[str], None]
-) -> Training:
+) -> ClipTraining:
     """Train on the labelled clips, cross-validate, and predict the others."""
     if sum(count > 1 for count in clips.classes.values()) < 2:
         raise InputError("Training needs two classes with two labels each. Press N to label more.")
@@ -95,15 +95,15 @@ def train(
     on_step("Predicting, step 3 of 3")
     unlabelled = [label is None for label in clips.labels]
     predictions = _answers(model, clips[unlabelled], client) if any(unlabelled) else []
-    return Training(_encoded(model), mistakes, predictions, figures, previous)
+    return ClipTraining(_encoded(model), mistakes, predictions, figures, previous)
 
 
-def try_model(model: Model, clips: Clips, client: Client | None) -> Training:
+def try_model(model: Model, clips: Clips, client: Client | None) -> ClipTraining:
     """Return what a model that was trained elsewhere says of the clips."""
     pairs = list(zip(_answers(model, clips, client), clips.labels, strict=True))
     mistakes = [one for one, label in pairs if label is not None and str(label) != one.label]
     mistakes.sort(key=lambda one: -one.confidence)
-    return Training(_encoded(model), mistakes, [one for one, label in pairs if label is None])
+    return ClipTraining(_encoded(model), mistakes, [one for one, label in pairs if label is None])
 
 
 def _figures(result: Result) -> Figures:

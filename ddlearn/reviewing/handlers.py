@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import secrets
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ class _Handler(RequestHandler):
         self.set_header("Content-Type", "text/plain; charset=utf-8")
         return Finish(message.encode(errors="replace"))
 
-    def write_error(self, status_code: int, **details: Any) -> None:
+    def write_error(self, status_code: int, **details: object) -> None:
         self.set_header("Content-Type", "text/plain; charset=utf-8")
         self.finish(f"The server could not do that ({status_code}). Its terminal may say more.")
 
@@ -84,7 +85,7 @@ class _Handler(RequestHandler):
             raise self.refusal(410, f"{path} is gone. Put it back, or add it from its new place.")
         return path
 
-    async def answer(self, work: Any, *arguments: object) -> None:
+    async def answer(self, work: Callable[..., object], *arguments: object) -> None:
         """Send what `work` returns, and leave the server free while it runs."""
         job_monitor.set(PageMonitor())  # or each click would print a line of progress
         try:

@@ -23,7 +23,7 @@ _BUSY_STEPS = 5
 _MOST_TRIED = 50 * LENGTH
 
 
-class Candidate(NamedTuple):
+class QueueEntry(NamedTuple):
     """A stretch that is worth a look, with the `reason` why and the class that it may be of."""
 
     recording: str
@@ -35,7 +35,7 @@ class Candidate(NamedTuple):
     box: list[int] | None = None
 
 
-def alarms_in(scan: Scan, recording: IndexedRecording, level: float) -> list[Candidate]:
+def alarms_in(scan: Scan, recording: IndexedRecording, level: float) -> list[QueueEntry]:
     """Return what `scan` would report of one recording, as far as it has been scored."""
     found = []
     for column, values in enumerate(scan.scores[recording.key].values.T):
@@ -45,20 +45,20 @@ def alarms_in(scan: Scan, recording: IndexedRecording, level: float) -> list[Can
     return found
 
 
-def most_doubtful(scan: Scan, marked: Sequence[Marked], level: float) -> list[Candidate]:
+def most_doubtful(scan: Scan, marked: Sequence[Marked], level: float) -> list[QueueEntry]:
     """Return the unwatched peaks that lie nearest to the threshold, on either side."""
     return _ranked(scan, marked, level, "doubtful", lambda values: abs(values - level))
 
 
 def highest(
     scan: Scan, marked: Sequence[Marked], level: float, *, only_alarms: bool
-) -> list[Candidate]:
+) -> list[QueueEntry]:
     """Return the highest unwatched peaks."""
     reason, least = ("found", level) if only_alarms else ("unusual", LOWEST)
     return _ranked(scan, marked, level, reason, lambda x: np.where(x >= least, -x, np.inf))
 
 
-def busiest(marked: Sequence[Marked], activity: Mapping[str, np.ndarray]) -> list[Candidate]:
+def busiest(marked: Sequence[Marked], activity: Mapping[str, np.ndarray]) -> list[QueueEntry]:
     """Return the unwatched moments in which most of the frame changes. This needs no model."""
     peaks = []
     for one in marked:
@@ -68,11 +68,11 @@ def busiest(marked: Sequence[Marked], activity: Mapping[str, np.ndarray]) -> lis
             for step in steps[np.argsort(-change[steps])[:LENGTH]]:
                 times = (step + 0.5 + np.array([-0.5, 0.5]) * _BUSY_STEPS) * STEP_SECONDS
                 start, end = np.clip(times, 0, one.recording.seconds).round(3).tolist()
-                peaks.append((-change[step], Candidate(key, start, end, "busy")))
+                peaks.append((-change[step], QueueEntry(key, start, end, "busy")))
     return apart(candidate for _, candidate in sorted(peaks, key=lambda peak: peak[0]))
 
 
-def is_open(candidate: Candidate, marked: Marked) -> bool:
+def is_open(candidate: QueueEntry, marked: Marked) -> bool:
     """Tell whether a candidate awaits a decision: it touches no mark, and is not all watched."""
     start, end = candidate.start, candidate.end
     is_seen = any(a <= start + 0.01 and end - 0.01 <= b for a, b in marked.watched or ())
@@ -80,9 +80,9 @@ def is_open(candidate: Candidate, marked: Marked) -> bool:
     return not is_seen and not any(touched)
 
 
-def apart(candidates: Iterable[Candidate]) -> list[Candidate]:
+def apart(candidates: Iterable[QueueEntry]) -> list[QueueEntry]:
     """Take the first candidates, less those that would be seen along with an earlier one."""
-    kept: list[Candidate] = []
+    kept: list[QueueEntry] = []
     for one in candidates:
         rivals = (other for other in kept if other.recording == one.recording)
         if not any(one.start < r.end + CONTEXT and r.start - CONTEXT < one.end for r in rivals):
@@ -98,7 +98,7 @@ def _ranked(
     level: float,
     reason: str,
     cost: Callable[[np.ndarray], np.ndarray],
-) -> list[Candidate]:
+) -> list[QueueEntry]:
     costs, places = [np.zeros(0)], [np.zeros((0, 3), int)]
     for position, one in enumerate(marked):
         if scores := scan.scores.get(one.recording.key):
@@ -123,7 +123,7 @@ def _is_peak(values: np.ndarray) -> np.ndarray:
 
 def _around(
     scan: Scan, recording: IndexedRecording, step: int, column: int, level: float, reason: str
-) -> Candidate:
+) -> QueueEntry:
     first = max(step - _REACH, 0)
     values = scan.scores[recording.key].values[first : step + _REACH + 1, column]
     peak = values[step - first]
@@ -138,9 +138,9 @@ def _around(
 
 def _candidate(
     scan: Scan, recording: IndexedRecording, times: list[float], peak: int, column: int, reason: str
-) -> Candidate:
+) -> QueueEntry:
     scores = scan.scores[recording.key]
     confidence = round(float(confidence_of(scores.values[peak, column])), 3)
     box = recording.grid.to_pixels(scores.boxes[peak, column]).round().astype(int).tolist()
     label = scan.finder.labels[column]
-    return Candidate(recording.key, times[0], times[1], reason, label, confidence, box)
+    return QueueEntry(recording.key, times[0], times[1], reason, label, confidence, box)

@@ -17,7 +17,7 @@ from ddlearn.model import Detector, load_model
 from ddlearn.parallel import Runner
 from ddlearn.recordings.annotations import Annotations
 from ddlearn.recordings.stored import IndexedRecording
-from ddlearn.reviewing.queues import LENGTH, Candidate
+from ddlearn.reviewing.queues import LENGTH, QueueEntry
 from ddlearn.store import Store
 
 THRESHOLDS = [n / 20 for n in range(1, 20)]
@@ -27,7 +27,7 @@ _RECORD = "review-model"
 Report = dict[str, Any]
 
 
-class Training(NamedTuple):
+class DetectorTraining(NamedTuple):
     """A detector, with how it and the one before it did on held-out footage.
 
     Attributes
@@ -37,14 +37,14 @@ class Training(NamedTuple):
         The class's entry for each of its labels; None for "unusual".
     report, previous : dict, optional
         A model that the user brought has none.
-    mistakes : list of Candidate
+    mistakes : list of QueueEntry
     """
 
     detector: Detector
     labels: Sequence[str | None]
     report: Report | None = None
     previous: Report | None = None
-    mistakes: Sequence[Candidate] = ()
+    mistakes: Sequence[QueueEntry] = ()
 
     @classmethod
     def load(cls, store: Store) -> Self | None:
@@ -54,7 +54,7 @@ class Training(NamedTuple):
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "saved.model")).write_bytes(base64.b64decode(saved["detector"]))
             saved["detector"] = load_model(path)
-        return cls(**saved | {"mistakes": [Candidate(*one) for one in saved["mistakes"]]})
+        return cls(**saved | {"mistakes": [QueueEntry(*one) for one in saved["mistakes"]]})
 
     def save(self, store: Store) -> None:
         """Keep it in the store, in one write."""
@@ -85,7 +85,7 @@ def train(
     recordings: Sequence[IndexedRecording],
     previous: Report | None,
     runner: Runner,
-) -> Training:
+) -> DetectorTraining:
     """Learn the marks against the watched time, and nothing from the rest."""
     started = time.monotonic()
     marked = [one for one in map(annotations.marked, recordings) if one.watched]
@@ -109,15 +109,15 @@ def train(
     mistakes = [one for track in tracks for one in _mistakes(track, entries[track.label])]
     mistakes.sort(key=lambda one: -abs((one.confidence or 0) - 0.5))
     labels = [entries[name] for name in trained.scorer.labels]
-    return Training(detector, labels, report, previous, mistakes[:LENGTH])
+    return DetectorTraining(detector, labels, report, previous, mistakes[:LENGTH])
 
 
-def _mistakes(track: Track, label: str) -> Iterator[Candidate]:
+def _mistakes(track: Track, label: str) -> Iterator[QueueEntry]:
     key, (times, scores) = track.marked.recording.key, track.alarms(0.0)
     is_true, was_found = track.matches(times)
     for start, end in track.marks[~was_found].tolist():
-        yield Candidate(key, start, end, "missed", label)
+        yield QueueEntry(key, start, end, "missed", label)
     for (start, end), score in zip(times[~is_true].tolist(), scores[~is_true], strict=True):
-        yield Candidate(
+        yield QueueEntry(
             key, start, end, "false alarm", label, round(float(confidence_of(score)), 3)
         )

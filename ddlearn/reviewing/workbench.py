@@ -22,9 +22,9 @@ from ddlearn.recordings.stored import IndexedRecording
 from ddlearn.reviewing import queues
 from ddlearn.reviewing.background import Background
 from ddlearn.reviewing.editing import Editor
-from ddlearn.reviewing.queues import Candidate
+from ddlearn.reviewing.queues import QueueEntry
 from ddlearn.reviewing.scanning import Finder, Focus, Scan, learn_usual
-from ddlearn.reviewing.training import Report, Training, train
+from ddlearn.reviewing.training import DetectorTraining, Report, train
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -38,7 +38,7 @@ class Workbench:
     recordings : dict of str to IndexedRecording
     editor : Editor
     background : Background
-    training : Training or None
+    training : DetectorTraining or None
     scan : Scan or None
     focus : (str, float)
         What is on show, which is scanned first.
@@ -53,16 +53,16 @@ class Workbench:
         self.recordings = {recording.key: recording for recording in index._recordings}
         self.editor = Editor(self.store.location, self.recordings)
         self.editor.add_table(table)
-        self.training = Training.load(self.store)
+        self.training = DetectorTraining.load(self.store)
         if model is not None:
             names = model.classes.tolist()
             labels = self.editor.add_classes(names) if model.method == "events" else [None]
-            self.training = Training(model, labels, previous=self._last_report())  # type: ignore[arg-type]
+            self.training = DetectorTraining(model, labels, previous=self._last_report())  # type: ignore[arg-type]
         self.scan: Scan | None = None
         self.focus: Focus = (next(iter(self.recordings)), 0.0)
         self.version = 0
         self._activity: dict[str, np.ndarray] = {}
-        self._similar: list[Candidate] = []
+        self._similar: list[QueueEntry] = []
         self._followed = -1  # the revision whose zones were last compared with the scan's
         self._rescanning = threading.RLock()
         self.background = Background(("train", "search", "scan"), client)
@@ -74,7 +74,7 @@ class Workbench:
             self._activity[recording.key] = recording.series("activity")
         return self._activity[recording.key]
 
-    def queue(self, kind: str = "useful", threshold: float = 0.5) -> list[Candidate]:
+    def queue(self, kind: str = "useful", threshold: float = 0.5) -> list[QueueEntry]:
         """Return the "useful" things to look at, the "found", the "similar" or the "mistakes"."""
         annotations, scan, level = self.editor.read(), self.scan, level_of(threshold)
         marked = {key: annotations.marked(one) for key, one in self.recordings.items()}
@@ -110,7 +110,7 @@ class Workbench:
         own = self.editor.recording(recording)
         query = query_of(own, start, end, Box.parse(box) if box else None)
         self._similar = []
-        example = Candidate(recording, start, end, "example")
+        example = QueueEntry(recording, start, end, "example")
         self.background.start("search", partial(self._search, query, example, self._similar))
 
     def follow_zones(self) -> None:
@@ -144,12 +144,12 @@ class Workbench:
         yield None
 
     def _search(
-        self, query: Query, example: Candidate, hits: list[Candidate], runner: Runner
+        self, query: Query, example: QueueEntry, hits: list[QueueEntry], runner: Runner
     ) -> Iterator[float]:
         order = sorted(self.recordings.values(), key=lambda one: one.key != example.recording)
         for count, own in enumerate(order, start=1):
             found = [
-                Candidate(own.key, h.start, h.end, "similar", None, h.score, h.box.rounded())
+                QueueEntry(own.key, h.start, h.end, "similar", None, h.score, h.box.rounded())
                 for h in search_recordings(query, [own], queues.LENGTH, runner)
                 if own.key != example.recording or h.end <= example.start or example.end <= h.start
             ]

@@ -18,7 +18,7 @@ class Labelling(NamedTuple):
     uncorrected: dict[str, Any] | None
 
 
-class Step(NamedTuple):
+class LabelEdit(NamedTuple):
     """One change: a few words on it, and by slot the labelling that takes it back."""
 
     what: str
@@ -34,10 +34,10 @@ class History:
     """
 
     revision: int = 0
-    undo: list[Step] = field(default_factory=list)
-    redo: list[Step] = field(default_factory=list)
+    undo: list[LabelEdit] = field(default_factory=list)
+    redo: list[LabelEdit] = field(default_factory=list)
 
-    def record(self, step: Step) -> None:
+    def record(self, step: LabelEdit) -> None:
         """Add a new change. The oldest are forgotten, but never this one."""
         self.revision += 1
         self.undo, self.redo = [*self.undo, step][-MOST_STEPS:], []
@@ -62,7 +62,10 @@ class History:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """Undo `to_dict`."""
         undo, redo = (
-            [Step(what, {slot: Labelling(*row) for slot, *row in rows}) for what, rows in steps]
+            [
+                LabelEdit(what, {slot: Labelling(*row) for slot, *row in rows})
+                for what, rows in steps
+            ]
             for steps in (saved["undo"], saved["redo"])
         )
         return cls(saved["revision"], undo, redo)

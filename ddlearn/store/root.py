@@ -147,7 +147,7 @@ class Store:
         except KeyError:
             return None
 
-    def save_record(self, name: str, value: Any) -> None:
+    def save_record(self, name: str, value: object) -> None:
         """Save a JSON value under `name`, in one write."""
         write_group(self.location, f"records/{name}", {"crc32c": _checksum(value), "value": value})
 
@@ -192,5 +192,5 @@ def _coordinates(catalog: Catalog) -> dict[str, np.ndarray]:
     }
 
 
-def _checksum(value: Any) -> int:
+def _checksum(value: object) -> int:
     return google_crc32c.value(json.dumps(value).encode())

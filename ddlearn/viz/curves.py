@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ddlearn.display import rounded, text_width
-from ddlearn.viz.names import short_labels
+from ddlearn.viz.names import Labels, short_labels
 from ddlearn.viz.plots import BLUE, new_figure
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _MOST_NAMED = 10
 _BESIDE: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
 
 
-def plot_roc(curves: Mapping[int, tuple[np.ndarray, np.ndarray, float]], classes: Any) -> Figure:
+def plot_roc(curves: Mapping[int, tuple[np.ndarray, np.ndarray, float]], classes: Labels) -> Figure:
     """Show each class against the rest. Of many classes, the hardest are named.
 
     Parameters

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -48,7 +48,7 @@ def plot_words(before: np.ndarray, after: np.ndarray, words: Sequence[int]) -> F
     return figure
 
 
-def plot_word_use(use: np.ndarray, classes: Sequence[Any]) -> Figure:
+def plot_word_use(use: np.ndarray, classes: Sequence[object]) -> Figure:
     """Show how much each word adds to each class's lead; `use` has shape (classes, words)."""
     order = np.lexsort((-use.max(axis=0), use.argmax(axis=0)))
     figure = new_figure(10, 1.2 + min(0.24 * len(classes), 12))
@@ -62,7 +62,7 @@ def plot_word_use(use: np.ndarray, classes: Sequence[Any]) -> Figure:
     return figure
 
 
-def plot_evidence(frame: np.ndarray, evidence: np.ndarray, label: Any) -> Figure:
+def plot_evidence(frame: np.ndarray, evidence: np.ndarray, label: object) -> Figure:
     """Show a frame, and beside it where the evidence for `label` lies.
 
     Parameters

@@ -1,23 +1,26 @@
 """Users' labels, made short enough for a plot and still distinct."""
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from ddlearn.display import as_text
 from ddlearn.viz.fonts import can_draw
 
+Labels = Sequence[object] | np.ndarray
+
 _LONGEST = 36
 
 
-def short_label(label: Any, longest: int = _LONGEST) -> str:
+def short_label(label: object, longest: int = _LONGEST) -> str:
     """Shorten one label. Both ends stay, since labels often differ only in one."""
     text = "".join(char if can_draw(char) else ascii(char)[1:-1] for char in as_text(label))
     half = longest // 2
     return text if len(text) <= longest else f"{text[: half - 1]}…{text[-half:]}"
 
 
-def short_labels(labels: Iterable[Any]) -> list[str]:
+def short_labels(labels: Iterable[object]) -> list[str]:
     """Shorten labels so that no two look alike.
 
     Long ones first lose the words that all labels share. If two would still look alike, every

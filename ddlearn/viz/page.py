@@ -139,7 +139,7 @@ def clip(frames: np.ndarray, seconds: float, *caption: str) -> str:
     )
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return escape(as_text(value))
 
 
@@ -147,7 +147,7 @@ def _aside(text: str) -> str:
     return f'<p class="aside">{_text(text)}</p>' if text else ""
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     """Let a long name break anywhere, so that its table fits. A number or interval never does."""
     text = as_text(value)
     if any(len(word) > _LONGEST_WHOLE_WORD for word in text.split()):

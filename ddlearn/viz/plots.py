@@ -10,10 +10,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ddlearn.display import as_text, plain_list, text_width
 from ddlearn.errors import InputError
-from ddlearn.viz.names import short_label, short_labels
+from ddlearn.viz.names import Labels, short_label, short_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,7 +63,7 @@ def plot_frames(examples: Mapping[Any, np.ndarray]) -> Figure:
     return figure
 
 
-def plot_distances(matrix: Any, labels: Any, names: Sequence[str]) -> Figure:
+def plot_distances(matrix: Any, labels: Labels, names: Sequence[str]) -> Figure:
     """Show each descriptor's distance matrix, with the items in order of class.
 
     Parameters
@@ -104,7 +105,7 @@ def plot_distances(matrix: Any, labels: Any, names: Sequence[str]) -> Figure:
     return figure
 
 
-def plot_confusion(confusion: np.ndarray, classes: Any) -> Figure:
+def plot_confusion(confusion: np.ndarray, classes: Labels) -> Figure:
     """Show the percentage of each class that was taken for each other.
 
     Parameters
@@ -125,7 +126,7 @@ def plot_confusion(confusion: np.ndarray, classes: Any) -> Figure:
     return figure
 
 
-def plot_weights(weights: np.ndarray, descriptors: Sequence[str], classes: Any) -> Figure:
+def plot_weights(weights: np.ndarray, descriptors: Sequence[str], classes: Labels) -> Figure:
     """Show each descriptor's share of the learned weight.
 
     Parameters
@@ -224,12 +225,14 @@ def _font_size(n_labels: int) -> int:
     return 10 if n_labels <= 12 else 8 if n_labels <= 40 else 6
 
 
-def _margin(labels: Any) -> float:
+def _margin(labels: Labels) -> float:
     """Estimate the inches that the longest label takes."""
     return 0.2 + max(map(text_width, short_labels(labels))) * _font_size(len(labels)) / 120
 
 
-def name_ticks(axis: Axis, labels: Any, positions: Any = None, *, rotation: int = 0) -> None:
+def name_ticks(
+    axis: Axis, labels: Labels, positions: ArrayLike | None = None, *, rotation: int = 0
+) -> None:
     """Mark an axis with users' labels, as text. Of very many, an even sample is named."""
     named = _evenly(len(labels), _MOST_NAMED)
     axis.set_ticks(

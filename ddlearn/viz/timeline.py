@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from ddlearn.display import plain_list
+from ddlearn.viz.names import Labels
 from ddlearn.viz.plots import name_ticks, new_figure, short_label
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ _MOST_FILES = 24
 
 
 def plot_timeline(
-    events: Iterable[Record], classes: Any, seconds: Mapping[str, float] | None = None
+    events: Iterable[Record], classes: Labels, seconds: Mapping[str, float] | None = None
 ) -> Figure:
     """Show for each file a row of bars for each label that occurs, darker where more confident.
 
@@ -66,7 +67,7 @@ def plot_timeline(
     return figure
 
 
-def _rows(events: Sequence[Record], classes: Any) -> list[tuple[str, list[Record]]]:
+def _rows(events: Sequence[Record], classes: Labels) -> list[tuple[str, list[Record]]]:
     known = [event for event in events if not event.get("unknown")]
     rows = [(short_label(x), [e for e in known if e["label"] == x]) for x in plain_list(classes)]
     rows.append(("(unknown)", [event for event in events if event.get("unknown")]))

@@ -16,7 +16,7 @@ from ddlearn.sources.entry import naming
 from ddlearn.sources.feeds import urls
 from ddlearn.sources.feeds.connection import MOST_LAG, NO_VIDEO, Connection
 from ddlearn.sources.feeds.inlets import POLL, GrowingFile, Inlet, Pipe, Url
-from ddlearn.sources.feeds.stretch import Stretch
+from ddlearn.sources.feeds.stretch import FeedStretch
 from ddlearn.sources.video.file import VideoFile
 from ddlearn.sources.video.streams import UNREADABLE
 
@@ -50,12 +50,12 @@ class Feed:
     ) -> None:
         self._fps, self._wait, self.stop, self._say = fps, wait, stop, say
         self.name = _name_of(source)
-        self._source: Inlet | Stretch | Iterator[np.ndarray]
+        self._source: Inlet | FeedStretch | Iterator[np.ndarray]
         with naming(self.name):
             if isinstance(source, str | os.PathLike):
                 self._source = self._located(os.fspath(source))
             elif hasattr(source, "shape"):
-                self._source = Stretch.of_entry(open_entry(source))
+                self._source = FeedStretch.of_entry(open_entry(source))
             elif isinstance(source, Iterable):
                 self._source = iter(source)
             else:
@@ -67,16 +67,20 @@ class Feed:
         """Tell the user something about this feed."""
         self._say(f"{self.name}: {text}")
 
-    def stretches(self) -> Iterator[Stretch]:
+    def stretches(self) -> Iterator[FeedStretch]:
         """Yield each stretch. Read it to its end before asking for the next."""
         source = self._source
         with naming(self.name):
             if isinstance(source, Inlet):
                 yield from self._followed(source)
-            elif stretch := source if isinstance(source, Stretch) else Stretch.of_frames(source):
+            elif (
+                stretch := source
+                if isinstance(source, FeedStretch)
+                else FeedStretch.of_frames(source)
+            ):
                 yield self._adopted(stretch)
 
-    def _located(self, source: str) -> Inlet | Stretch:
+    def _located(self, source: str) -> Inlet | FeedStretch:
         if urls.is_url(source):
             return Url(source)
         if source == "-":
@@ -89,9 +93,9 @@ class Feed:
         is_recent = time.time() - path.stat().st_mtime < wait
         if isinstance(entry.reader, VideoFile) and is_recent and not _has_one_index(path):
             return GrowingFile(path, wait)
-        return Stretch.of_entry(entry)
+        return FeedStretch.of_entry(entry)
 
-    def _followed(self, inlet: Inlet) -> Iterator[Stretch]:
+    def _followed(self, inlet: Inlet) -> Iterator[FeedStretch]:
         began_at, pause, last_problem = time.monotonic(), _FIRST_PAUSE, None
         while True:
             heard_before = self._heard_at
@@ -121,14 +125,14 @@ class Feed:
             self._sleep(pause)
             pause, last_problem = min(2 * pause, _LONGEST_PAUSE), problem
 
-    def _stretches_of(self, connection: Connection) -> Iterator[Stretch]:
+    def _stretches_of(self, connection: Connection) -> Iterator[FeedStretch]:
         """Yield one stretch, and another after each skip."""
         opened, is_reconnected = connection.opened(), self._heard_at is not None
         connected_at = time.monotonic()
         while opened and not connection.has_ended:
             try:
                 is_first = self._heard_at is None
-                stretch = Stretch.of_packets(opened, connection.packets(), is_first=is_first)
+                stretch = FeedStretch.of_packets(opened, connection.packets(), is_first=is_first)
             except InputError as error:
                 connection.problem = connection.problem or str(error).replace(UNREADABLE, NO_VIDEO)
                 return
@@ -141,7 +145,7 @@ class Feed:
                 self._lose(skipped, f"Fell over {MOST_LAG:g} s behind the feed. Skipped")
             self._heard_at = connection.heard_at
 
-    def _adopted(self, stretch: Stretch) -> Stretch:
+    def _adopted(self, stretch: FeedStretch) -> FeedStretch:
         stretch.start, stretch.stop, stretch.fps = self._reached, self.stop, self._fps
         stretch.rate = self._fps or stretch.rate
         return stretch

@@ -25,7 +25,7 @@ _HEAD = 8  # packets that are read ahead to check the frame rate; a file's would
 
 
 @dataclass
-class Stretch(Reader):
+class FeedStretch(Reader):
     """Consecutive frames, timed from the first. They can be read only once.
 
     Attributes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.sources.labels.grids import Grid, Line, Sheet, names_a_file
+from ddlearn.sources.labels.grids import Line, Sheet, TextGrid, names_a_file
 from ddlearn.sources.names import some
 
 # The first of a column's usual headings wins. The rarer ones count only when just one is there.
@@ -33,7 +33,7 @@ _RARER = {
 _HEADER_SEARCH_ROWS = 50
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """A table's headings, the lines below them, and the position of each known column.
 
     ``header_line`` is None where there is no header; the headings are then "1", "2" and so on.
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
 
     header: list[str]
     header_line: int | None
-    body: Grid
+    body: TextGrid
     places: dict[str, int]
 
     def column(self, at: int | None) -> np.ndarray:
@@ -55,7 +55,7 @@ class Layout(NamedTuple):
 
 def find_layout(
     sheets: list[Sheet], named: Mapping[str, str], *, is_text: bool, need_label: bool
-) -> Layout:
+) -> TableLayout:
     """Pick the sheet that is the table, and find its columns.
 
     Parameters
@@ -87,7 +87,7 @@ def find_layout(
     return _headless(likeliest, first, named)
 
 
-def layout_below(sheet: Sheet, header: Line) -> Layout:
+def layout_below(sheet: Sheet, header: Line) -> TableLayout:
     """Return the lines below a header, without its repeats, each as wide as it is."""
     line, headings = header
     body, width = _from_line(sheet.grid, line + 1), len(headings)
@@ -102,17 +102,17 @@ def layout_below(sheet: Sheet, header: Line) -> Layout:
             f"line {number} has more cells than the header; put quotes around any value that "
             "holds the delimiter"
         )
-    return Layout(headings, line, body._replace(cells=body.cells[:, :width]), {})
+    return TableLayout(headings, line, body._replace(cells=body.cells[:, :width]), {})
 
 
-def layout_from(sheet: Sheet, line: int) -> Layout:
+def layout_from(sheet: Sheet, line: int) -> TableLayout:
     """Return the lines from one on, under the headings "1", "2" and so on."""
     body = _from_line(sheet.grid, line)
     header = [str(at + 1) for at in range(body.widths.max())]
-    return Layout(header, None, body._replace(cells=body.cells[:, : len(header)]), {})
+    return TableLayout(header, None, body._replace(cells=body.cells[:, : len(header)]), {})
 
 
-def with_places(layout: Layout, named: Mapping[str, str]) -> Layout:
+def with_places(layout: TableLayout, named: Mapping[str, str]) -> TableLayout:
     """Find the columns that the user named, and those with a usual heading."""
     found = _candidates(layout.header, [], named, rarer=False)
     if not all(found[role] for role in named):
@@ -210,7 +210,7 @@ def _file_columns(lines: list[Line]) -> list[int]:
     return sorted(at for at, count in counts.items() if 2 * count > len(lines))
 
 
-def _headless(sheet: Sheet, first: Line, named: Mapping[str, str]) -> Layout:
+def _headless(sheet: Sheet, first: Line, named: Mapping[str, str]) -> TableLayout:
     """Read two columns as file and label; more need the flags."""
     layout = layout_from(sheet, first[0])
     if not all(name in layout.header for name in named.values()):
@@ -230,7 +230,7 @@ def _headless(sheet: Sheet, first: Line, named: Mapping[str, str]) -> Layout:
     return layout._replace(places=places)
 
 
-def _from_line(grid: Grid, line: int) -> Grid:
+def _from_line(grid: TextGrid, line: int) -> TextGrid:
     return grid.take(slice(np.searchsorted(grid.lines, line), None))
 
 

@@ -24,7 +24,7 @@ _RECENT_VALUES = 2**14
 _INVISIBLE = re.compile(r"[\x00\u200b\ufeff]|\x1b\[[\d;]*m")
 
 
-class Grid(NamedTuple):
+class TextGrid(NamedTuple):
     """The lines of a table that are not empty.
 
     Attributes
@@ -40,11 +40,11 @@ class Grid(NamedTuple):
     widths: np.ndarray
     cells: np.ndarray
 
-    def take(self, rows: np.ndarray | slice) -> Grid:
+    def take(self, rows: np.ndarray | slice) -> TextGrid:
         """Return some of the rows, by mask, position or slice."""
-        return Grid(self.lines[rows], self.widths[rows], self.cells[rows])
+        return TextGrid(self.lines[rows], self.widths[rows], self.cells[rows])
 
-    def filled(self) -> Grid:
+    def filled(self) -> TextGrid:
         """Return the rows that hold some text."""
         is_filled = np.asarray(
             self.cells[:, :1].astype(bool).any(axis=1)
@@ -58,7 +58,9 @@ class Sheet:
     """A workbook's sheet, or one way to split a text. Only the one that is chosen is read whole."""
 
     lines: Callable[[], Iterable[Line]]
-    at_once: Callable[[], Grid | None] = lambda: None  # a quicker way to the grid, where it works
+    at_once: Callable[[], TextGrid | None] = lambda: (
+        None
+    )  # a quicker way to the grid, where it works
 
     @cached_property
     def head(self) -> list[Line]:
@@ -68,7 +70,7 @@ class Sheet:
         return [(n, row[:width]) for n, width, row in zip(lines, widths, cells, strict=True)]
 
     @cached_property
-    def grid(self) -> Grid:
+    def grid(self) -> TextGrid:
         """All of the lines that are not empty."""
         return self.at_once() or grid_of(self.lines())
 
@@ -84,7 +86,7 @@ def _is_known(extension: str) -> bool:
     return is_item(Path(f"name.{extension}"))
 
 
-def grid_of(lines: Iterable[Line]) -> Grid:
+def grid_of(lines: Iterable[Line]) -> TextGrid:
     """Tidy the cells of some lines, and lay them out."""
     # One flat list: a list for each line would keep the garbage collector busy.
     flat: list[str] = []
@@ -100,7 +102,7 @@ def grid_of(lines: Iterable[Line]) -> Grid:
                 recent = recent if len(recent) < _RECENT_VALUES else {}
     shape = len(widths), max(widths, default=0)
     check_table_size(cells=shape[0] * shape[1], size=sum(map(len, flat)))
-    grid = Grid(np.array(numbers, int), np.array(widths, int), np.empty(shape, object))
+    grid = TextGrid(np.array(numbers, int), np.array(widths, int), np.empty(shape, object))
     grid.cells.fill("")
     grid.cells[np.arange(shape[1]) < grid.widths[:, None]] = _tidied(flat)
     return grid.filled()

@@ -15,7 +15,7 @@ import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import naming
-from ddlearn.sources.labels.columns import Layout, find_layout, unclear, words
+from ddlearn.sources.labels.columns import TableLayout, find_layout, unclear, words
 from ddlearn.sources.labels.dataframes import frame_sheet, parquet_sheet
 from ddlearn.sources.labels.exports import READERS, label_studio
 from ddlearn.sources.labels.exports.marks import Export
@@ -153,7 +153,7 @@ def _from_marks(path: Path, export: Export, columns: Columns, notes: list[str]) 
 
 
 def _from_layout(
-    path: Path, layout: Layout, columns: Columns, notes: list[str], need_label: bool
+    path: Path, layout: TableLayout, columns: Columns, notes: list[str], need_label: bool
 ) -> Table:
     lines, cells, places = layout.body.lines, layout.body.cells, layout.places
     unknown_header = unclear(cells[0].tolist(), columns.named())
@@ -181,7 +181,7 @@ def _from_layout(
 
 
 def _shared_columns(
-    layout: Layout, used: Iterable[int | None], columns: Columns, notes: list[str]
+    layout: TableLayout, used: Iterable[int | None], columns: Columns, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """Return the groups, the splits, and the columns that are kept as text."""
     group_at, split_at = layout.places.get("group"), layout.places.get("split")
@@ -203,7 +203,7 @@ def _shared_columns(
     return layout.column(group_at), splits, others
 
 
-def _name(layout: Layout, at: int) -> str:
+def _name(layout: TableLayout, at: int) -> str:
     return layout.header[at] if layout.header_line else f"column {at + 1}"
 
 

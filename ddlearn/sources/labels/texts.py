@@ -14,9 +14,9 @@ from ddlearn.errors import InputError
 from ddlearn.limits import MAX_TABLE_BYTES, check_table_size
 from ddlearn.sources.labels.grids import (
     HEAD_LINES,
-    Grid,
     Line,
     Sheet,
+    TextGrid,
     grid_of,
     is_tidy,
     names_a_file,
@@ -89,7 +89,7 @@ def _split(data: bytes, delimiter: str) -> Iterator[Line]:
         raise InputError(f"line {reader.line_num}: {error}; check its quotes") from error
 
 
-def _split_at_once(data: bytes, delimiter: str) -> Grid | None:
+def _split_at_once(data: bytes, delimiter: str) -> TextGrid | None:
     """Do as `_split` through Arrow, if below its first lines the table is long and regular."""
     first = list(islice(_split(data, delimiter), HEAD_LINES + 1))
     if len(first) <= HEAD_LINES or not _is_plain(data, delimiter):
@@ -124,7 +124,7 @@ def _split_at_once(data: bytes, delimiter: str) -> Grid | None:
     for at, column in enumerate(table.columns):
         cells[len(top.lines) :, at] = compute.utf8_trim_whitespace(column).to_numpy()
     widths = np.append(top.widths, np.full(len(lines), width))
-    return Grid(np.append(top.lines, lines), widths, cells).filled()
+    return TextGrid(np.append(top.lines, lines), widths, cells).filled()
 
 
 def _is_plain(data: bytes, delimiter: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.errors import InputError
-from ddlearn.sources.labels.columns import Layout, plain, words
+from ddlearn.sources.labels.columns import TableLayout, plain, words
 from ddlearn.sources.labels.seconds import MISSING, SCALES, column_seconds, decimal_marks
 from ddlearn.sources.names import some
 
@@ -65,7 +65,7 @@ class Times(NamedTuple):
     has_decimal_commas: bool = False
 
 
-def read_times(layout: Layout, time_unit: str | None, notes: list[str]) -> Times:
+def read_times(layout: TableLayout, time_unit: str | None, notes: list[str]) -> Times:
     """Read the column "start" with "end" or "duration", and note any times that are left."""
     columns, alternatives = _time_columns(layout, time_unit)
     if unused := _unused_times(layout, alternatives, has_times=bool(columns)):
@@ -113,7 +113,9 @@ def _refuse_stretched_minutes(texts: list[str], lines: np.ndarray) -> None:
         )
 
 
-def _time_columns(layout: Layout, time_unit: str | None) -> tuple[dict[str, TimeColumn], set[int]]:
+def _time_columns(
+    layout: TableLayout, time_unit: str | None
+) -> tuple[dict[str, TimeColumn], set[int]]:
     """Return the pair to read, if any, and the positions of all that hold the same times."""
     found: dict[str, list[TimeColumn]] = {edge: [] for edge in _EDGES}
     for at, heading in enumerate(layout.header):
@@ -154,14 +156,14 @@ def _edge_and_unit(heading: str) -> tuple[str | None, str]:
     return match and next(edge for edge in _EDGES if match[edge]), unit
 
 
-def _sample(layout: Layout, at: int) -> list[str]:
+def _sample(layout: TableLayout, at: int) -> list[str]:
     """Return the first cells of a column that hold a value."""
     cells = layout.column(at)
     values = (text for text in cells if text and text.casefold() not in MISSING and text != "-1")
     return [text for text, _ in zip(values, range(_SAMPLE), strict=False)]
 
 
-def _holds_times(layout: Layout, at: int) -> bool:
+def _holds_times(layout: TableLayout, at: int) -> bool:
     """Tell times within a video from dates, and from the words of columns such as "from"."""
     texts = _sample(layout, at)
     if _edge_and_unit(layout.header[at])[1] == "hh.mm.ss":
@@ -186,7 +188,7 @@ def _best(columns: list[TimeColumn], header: list[str], time_unit: str | None) -
     return first._replace(unit="frames" if in_frames else time_unit or first.unit)
 
 
-def _unused_times(layout: Layout, used: Container[int], *, has_times: bool) -> list[str]:
+def _unused_times(layout: TableLayout, used: Container[int], *, has_times: bool) -> list[str]:
     """Name the columns whose heading or values suggest times."""
     unused = []
     for at, heading in enumerate(layout.header):

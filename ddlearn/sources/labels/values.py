@@ -8,7 +8,7 @@ from ddlearn.errors import InputError
 from ddlearn.sources.entry import Label
 
 
-def checked_labels(labels: Any, count: int) -> list[Label]:
+def checked_labels(labels: object, count: int) -> list[Label]:
     """Return one label per item, all ``str`` or all ``int``."""
     values = _one_per_item("labels", labels, count)
     if all(isinstance(value, str) for value in values):
@@ -24,12 +24,12 @@ def checked_labels(labels: Any, count: int) -> list[Label]:
     raise InputError(f"{problem}; convert them with str()")
 
 
-def checked_groups(groups: Any, count: int) -> list[str]:
+def checked_groups(groups: object, count: int) -> list[str]:
     """Return one group per item, as text."""
     return [str(value) for value in _one_per_item("groups", groups, count)]
 
 
-def _one_per_item(name: str, given: Any, count: int) -> list[Any]:
+def _one_per_item(name: str, given: object, count: int) -> list[Any]:
     array = np.asarray(given, dtype=object)
     if array.shape != (count,):
         found = f"{len(array)} values" if array.ndim == 1 else f"shape {array.shape}"

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache, partial
 
 from ddlearn.errors import InputError
-from ddlearn.sources.labels.columns import Layout, layout_below, plain, with_places
-from ddlearn.sources.labels.exports.marks import Export, Mark, Playlist, export_seconds
+from ddlearn.sources.labels.columns import TableLayout, layout_below, plain, with_places
+from ddlearn.sources.labels.exports.marks import Annotation, Export, Playlist, export_seconds
 from ddlearn.sources.labels.grids import Line, Sheet
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -56,14 +56,14 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
             )
         if start == end:
             points.append(f"{labels[row]} (line {lines[row]})")
-            marks.append(Mark(row, file))
+            marks.append(Annotation(row, file))
             continue
         # BORIS adds an observation's offset to the player's time.
         offset = export_seconds(offsets[row] or stated_offset or "0", lines[row], may_lack=True)
         if offset and not math.isnan(offset):
             start, end, is_shifted = start - offset, end - offset, True
         is_plain = len(playlist.files) == 1 and math.isnan(playlist.total)
-        marks.append(Mark(row, file, labels[row], start, end, None if is_plain else playlist))
+        marks.append(Annotation(row, file, labels[row], start, end, None if is_plain else playlist))
     if points:
         notes.append(f"point events have no length, so they are left out: {some(points)}")
     if is_shifted:
@@ -78,20 +78,20 @@ def _above(sheet: Sheet, header: Line) -> list[Line]:
     return [(line, cells) for line, cells in sheet.head if line < header[0] and len(cells) > 1]
 
 
-def _times(layout: Layout, heading: str) -> list[float]:
+def _times(layout: TableLayout, heading: str) -> list[float]:
     cells = layout.column(layout.place(heading))
     read = partial(export_seconds, may_lack=True)
     return list(map(read, cells.tolist(), layout.body.lines.tolist()))
 
 
-def _spans(layout: Layout) -> Iterator[tuple[int, float, float]]:
+def _spans(layout: TableLayout) -> Iterator[tuple[int, float, float]]:
     kinds = layout.column(layout.place("Behavior type"))
     times = zip(_times(layout, "Start (s)"), _times(layout, "Stop (s)"), strict=True)
     for row, (start, end) in enumerate(times):
         yield row, start, start if kinds[row].upper() == "POINT" else end
 
 
-def _pairs(layout: Layout) -> Iterator[tuple[int, float, float]]:
+def _pairs(layout: TableLayout) -> Iterator[tuple[int, float, float]]:
     """Pair each START with the next STOP of the same subject, behaviour and modifiers."""
     same = re.compile(r"observationid|subject|behavior|modifiers?\d*")
     names = [at for at, heading in enumerate(layout.header) if same.fullmatch(plain(heading))]
@@ -121,7 +121,7 @@ def _unpaired(line: int) -> InputError:
 
 
 def _playlists(
-    layout: Layout, listed: tuple[str, ...], spans: list[tuple[int, float, float]]
+    layout: TableLayout, listed: tuple[str, ...], spans: list[tuple[int, float, float]]
 ) -> list[Playlist]:
     """Return for each row the files of its observation's first player."""
     headings = (["Source"], ["Media duration (s)"], ["Total length"], ["Observation id"], _MEDIA)

@@ -4,8 +4,8 @@ import re
 from bisect import bisect
 
 from ddlearn.errors import InputError
-from ddlearn.sources.labels.columns import Layout, layout_below, layout_from, with_places
-from ddlearn.sources.labels.exports.marks import Export, Mark, export_seconds
+from ddlearn.sources.labels.columns import TableLayout, layout_below, layout_from, with_places
+from ddlearn.sources.labels.exports.marks import Annotation, Export, export_seconds
 from ddlearn.sources.labels.grids import Line, Sheet, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -71,7 +71,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
         label = _ANNOTATION_ID.sub("", cells[label_at]) or ("" if has_header else cells[0])
         start, end = (export_seconds(cells[at], line) * scale for at in (start_at, end_at))
         end += start * is_duration
-        marks.append(Mark(row, file, label, start, end) if label else Mark(row, file))
+        marks.append(Annotation(row, file, label, start, end) if label else Annotation(row, file))
     if not has_header and label_at and len(tiers := dict.fromkeys(layout.column(0)[rows])) > 1:
         notes.append(f"the annotations of all tiers are read: {some(tiers)}")
     return Export(layout, marks, [label_at, *timed, *sources, file_at])
@@ -91,7 +91,7 @@ def _unit_of(cell: str) -> str | None:
 
 
 def _pair(
-    layout: Layout, units: list[str | None], notes: list[str]
+    layout: TableLayout, units: list[str | None], notes: list[str]
 ) -> tuple[int, int, float, bool]:
     """Return two columns, the seconds in their unit, and whether the second is a duration."""
     for unit in ("clock", "s", "ms"):
@@ -109,7 +109,7 @@ def _pair(
     )
 
 
-def _tier(layout: Layout, used: list[int]) -> int:
+def _tier(layout: TableLayout, used: list[int]) -> int:
     if (at := layout.places.get("label", layout.place("Annotation"))) is not None:
         return at
     taken = [*used, *layout.places.values()]

@@ -8,8 +8,8 @@ from typing import Any
 
 from ddlearn.errors import InputError
 from ddlearn.limits import check_table_size
-from ddlearn.sources.labels.columns import Layout, layout_below, with_places
-from ddlearn.sources.labels.exports.marks import Export, Mark, parsed_json
+from ddlearn.sources.labels.columns import TableLayout, layout_below, with_places
+from ddlearn.sources.labels.exports.marks import Annotation, Export, parsed_json
 from ddlearn.sources.labels.grids import Line, Sheet, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -62,8 +62,8 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
                 f"line {lines[row]}: of Label Studio's controls, only choices, labelled stretches "
                 "and timeline labels are read; name one of those with --label-column"
             ) from error
-        marks += [Mark(row, files[row], label, *span) for label, _, span in found]
-        marks += [] if found else [Mark(row, files[row])]
+        marks += [Annotation(row, files[row], label, *span) for label, _, span in found]
+        marks += [] if found else [Annotation(row, files[row])]
         units |= {unit for _, unit, _ in found if unit}
     if len(units) > 1:
         raise InputError(f"the column {layout.header[label_at]!r} mixes seconds and frames")
@@ -108,7 +108,7 @@ def _records(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield task["data"] | controls | {"annotation_id": annotation.get("id", 0)}
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
@@ -116,7 +116,7 @@ def _is_media(cell: str) -> bool:
     return names_a_file(cell) or names_a_file(cell.partition("?")[0])
 
 
-def _only(layout: Layout, places: list[int], role: str) -> int:
+def _only(layout: TableLayout, places: list[int], role: str) -> int:
     if len(places) != 1:
         among = some(repr(layout.header[at]) for at in places or range(len(layout.header)))
         raise InputError(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import naming
-from ddlearn.sources.labels.columns import Layout
+from ddlearn.sources.labels.columns import TableLayout
 from ddlearn.sources.labels.seconds import seconds
 
 
@@ -18,7 +18,7 @@ class Playlist(NamedTuple):
     total: float = math.nan
 
 
-class Mark(NamedTuple):
+class Annotation(NamedTuple):
     """One annotation, from a row of the layout's body. With no label, its file has none."""
 
     row: int
@@ -32,8 +32,8 @@ class Mark(NamedTuple):
 class Export(NamedTuple):
     """An export's annotations, and the columns that they use up. See `Times` for the unit."""
 
-    layout: Layout
-    marks: list[Mark]
+    layout: TableLayout
+    marks: list[Annotation]
     used: list[int | None]
     unit: str = "seconds"
 

@@ -2,7 +2,7 @@
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import layout_below, with_places
-from ddlearn.sources.labels.exports.marks import Export, Mark, export_seconds, parsed_json
+from ddlearn.sources.labels.exports.marks import Annotation, Export, export_seconds, parsed_json
 from ddlearn.sources.labels.grids import Line, Sheet
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -41,5 +41,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
                 "that holds the labels with --label-column"
             )
         label = values.get(attribute) if attribute else next(iter(values.values()))
-        marks.append(Mark(row, str(files[0]), *(() if label is None else (str(label), *times))))
+        marks.append(
+            Annotation(row, str(files[0]), *(() if label is None else (str(label), *times)))
+        )
     return Export(layout, marks, used)
