@@ -19,7 +19,7 @@ from ddlearn.store.chunks import by_chunk, power_of_two_below
 from ddlearn.store.location import size_in_words
 
 _TILE_SIDES = (128, 512)
-_BLOCK_BYTES = 64 << 20
+_BLOCK_BYTES = 128 << 20
 _BLOCK_FRAMES = 32_768
 
 
@@ -92,9 +92,10 @@ def ensure_pairs(
         shape = (len(query.catalog.items), len(reference.catalog.items))
         plan.matrix = plan.matrix.expecting(shape, plan.totals)
         filler = TileFiller(plan.descriptor, described[0], described[-1], plan.matrix)
-        runs = runner.batches(range(len(plan.patches)), 1)
-        batches = [plan.patches[run.start : run.stop] for run in runs]
-        sizes = [sum(plan.pairs[run.start : run.stop]) for run in runs]
+        # The largest go first, so that the workers end together.
+        runs = runner.batches(np.argsort(np.negative(plan.pairs), kind="stable").tolist(), 1)
+        batches = [[plan.patches[index] for index in run] for run in runs]
+        sizes = [sum(plan.pairs[index] for index in run) for run in runs]
         stage = f"distance-{plan.descriptor.name}"
         tally.kernel_seconds += sum(runner.map(stage, filler, batches, sizes=sizes, unit="pairs"))
     return [plan.matrix for plan in plans], tally
@@ -165,7 +166,7 @@ def _plan(
     if matrix is None:
         described = sides()
         runner.hold(query.store)
-        tile = _tile_size(descriptor, described[0].descriptions, query, reference)
+        tile = _tile_size(descriptor, described[0].descriptions, runner.threads, query, reference)
         mirrored = is_one_store and traits_of(descriptor).symmetric
         matrix = Matrix.create(location, matrix_key, tile=tile, mirrored=mirrored)
     if not is_one_store:
@@ -201,14 +202,14 @@ def _survey(plan: _Plan, rectangles: Sequence[Rectangle], runner: Runner) -> _Pl
     return plan
 
 
-def _tile_size(descriptor: Any, descriptions: Descriptions, *views: Clips) -> int:
-    """Choose a tile that keeps a task within seconds, and its two blocks within memory."""
+def _tile_size(descriptor: Any, descriptions: Descriptions, threads: int, *views: Clips) -> int:
+    """Choose a tile that keeps a task within seconds, its block in memory, and all threads busy."""
     if setting("tile-size") is not None:
         return int(setting("tile-size"))
     n_items = max(len(view.catalog.items) for view in views)
     traits = traits_of(descriptor)
     limits = [
-        np.clip(n_items / 6, *_TILE_SIDES),
+        np.clip(n_items / max(6, 2 * threads**0.5), *_TILE_SIDES),
         _BLOCK_BYTES / descriptions.item_bytes,
         # A user's distance may well broadcast one block against the other.
         traits.tile_size or _TILE_SIDES[traits.is_built_in],

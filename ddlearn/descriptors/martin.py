@@ -111,25 +111,27 @@ class Martin:
         return martin(query, reference)
 
 
-def _centred_strips(pixels: np.ndarray) -> Iterator[np.ndarray]:
+def _centred_strips(pixels: np.ndarray, mean: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the pixels less their mean, a few at a time: a large clip is huge as floats."""
     for start in range(0, pixels.shape[1], _STRIP_PIXELS):
         strip = pixels[:, start : start + _STRIP_PIXELS].astype(np.float64)
-        strip -= strip.mean(axis=0)
+        strip -= mean[start : start + _STRIP_PIXELS]
         yield strip
 
 
 def _principal_components(pixels: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Return states (time, rank) and orthonormal images (rank, pixels), with rank <= `most`."""
+    mean = pixels.mean(axis=0, dtype=np.float64)
     if len(pixels) > pixels.shape[1]:
-        centred = pixels - pixels.mean(axis=0)
+        centred = pixels - mean
         _, images = _leading_eigenvectors(centred.T @ centred, most)
         return centred @ images, images.T
     gram = np.zeros((len(pixels), len(pixels)))
-    for strip in _centred_strips(pixels):
+    for strip in _centred_strips(pixels, mean):
         gram += strip @ strip.T
     spreads, courses = _leading_eigenvectors(gram, most)
-    images = np.hstack([(courses / spreads).T @ strip for strip in _centred_strips(pixels)])
+    weights = (courses / spreads).T
+    images = np.hstack([weights @ strip for strip in _centred_strips(pixels, mean)])
     return courses * spreads, images
 
 

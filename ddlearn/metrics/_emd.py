@@ -6,7 +6,16 @@ from numpy.typing import ArrayLike
 from ddlearn._jit import kernel
 from ddlearn.errors import InputError
 from ddlearn.metrics._blocks import as_histograms, interleave, mirror, require_mass
-from ddlearn.metrics._simd import VECTOR_BYTES, broadcast, constant, excess, load, minimum, store
+from ddlearn.metrics._simd import (
+    VECTOR_BYTES,
+    aligned,
+    broadcast,
+    constant,
+    excess,
+    load,
+    minimum,
+    store,
+)
 from ddlearn.metrics._transport import as_ground, least_transport
 
 _AXES = ("clips", "frames", "bins")
@@ -98,7 +107,7 @@ def _fill_least_excess(
     """
     lanes = VECTOR_BYTES // reference.itemsize
     n_frames, n_bins = reference.shape[1:]
-    panel = np.empty((n_frames, n_bins, lanes), reference.dtype)
+    panel = aligned((n_frames, n_bins, lanes), reference.dtype)
     found = np.empty(lanes, reference.dtype)
     for first in range(0, len(reference), lanes):
         interleave(reference, first, panel)

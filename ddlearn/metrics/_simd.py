@@ -11,12 +11,33 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 from ddlearn._jit import VECTOR_BYTES as VECTOR_BYTES
+
+LINE_BYTES = 64  # of the cache
+
+
+@register_jitable
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Return an empty array that starts a cache line. A vector across two lines costs two loads."""
+    size = 1
+    for side in shape:
+        size *= side
+    room = np.empty(size + LINE_BYTES, dtype)
+    start = -np.intp(room.ctypes.data) % LINE_BYTES // room.itemsize
+    return room[start : start + size].reshape(shape)
 
 
 class Vector(types.Type):
@@ -90,6 +111,44 @@ def _constant(_: Any, array: Any, value: Any) -> Any:
     return Vector(array.dtype)(array, value), emit
 
 
+@intrinsic
+def _gather(_: Any, array: Any, index: Any, step: Any, count: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args)
+        found = ir.Constant(ir.VectorType(context.get_value_type(array.dtype), vector.lanes), None)
+        for lane in range(vector.lanes):
+            found = builder.insert_element(found, builder.load(address), ir.IntType(32)(lane))
+            has_more = builder.icmp_signed(">", args[3], args[3].type(lane + 1))
+            address = builder.gep(address, [builder.select(has_more, args[2], args[2].type(0))])
+        if array.dtype == like.dtype:
+            return found
+        return builder.fpext(found, context.get_value_type(vector))
+
+    vector = Vector(like.dtype)
+    return vector(array, index, types.intp, types.intp, like), emit
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        flags = [ir.IntType(32)(flag) for flag in (0, 2, 1)]  # to read, into level 2, data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in (address, *flags)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *flags])
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def _any_at_most(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.bitcast(builder.icmp_signed("<=", *args), ir.IntType(a.lanes))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(a, b), emit
+
+
 #: ``load(array, index)``: the vector that starts at an element.
 load: Any = _load
 #: ``store(array, index, vector)``: the reverse of `load`.
@@ -98,6 +157,13 @@ store: Any = _store
 broadcast: Any = _broadcast
 #: ``constant(array, value)``: a number of the array's type, in every lane.
 constant: Any = _constant
+#: ``gather(array, index, step, count, like)``: `count` elements, `step` apart, of which the last
+#: fills the spare lanes. Floats are widened to the type of the array `like`.
+gather: Any = _gather
+#: ``prefetch(array, index)``: start bringing an element into the cache. It need not exist.
+prefetch: Any = _prefetch
+#: ``any_at_most(a, b)``: whether ``a <= b`` in some lane, for signed integers.
+any_at_most: Any = _any_at_most
 
 
 def _call_llvm(builder: Any, name: str, vector: Vector, args: Any) -> Any:

@@ -15,9 +15,11 @@ from ddlearn._jit import kernel
 from ddlearn.metrics._blocks import interleave
 from ddlearn.metrics._simd import (
     VECTOR_BYTES,
+    aligned,
     broadcast,
     constant,
     copysign,
+    gather,
     load,
     maximum,
     multiply_add,
@@ -42,21 +44,20 @@ def fill_log_determinants(
     products : ndarray of float32, at least of shape (n * order, m * order)
         Each pair's G, as a block.
     """
-    size = many.shape[1]
-    transitions = np.empty((size, size, _LANES), np.float64)
-    matrix = np.empty((size, size, _LANES), np.float64)
-    carried = np.empty((2, size, _LANES), np.float64)
+    size, step = many.shape[1], order * products.shape[1]
+    transitions = aligned((size, size, _LANES), np.float64)
+    matrix = aligned((size, size, _LANES), np.float64)
+    carried = aligned((2, size, _LANES), np.float64)
     for a in range(size):
         for b in range(size):
             store(matrix, (a, b, 0), constant(matrix, 0))
     for first in range(0, len(many), _LANES):
         interleave(many, first, transitions)
         for j in range(len(few)):
-            for lane in range(_LANES):
-                top = min(first + lane, len(many) - 1) * order
-                for a in range(order):
-                    for b in range(order):
-                        matrix[a, b, lane] = products[np.uintp(top + a), np.uintp(j * order + b)]
+            for a in range(order):
+                for b in range(order):
+                    at = (first * order + a, j * order + b)
+                    store(matrix, (a, b, 0), gather(products, at, step, len(many) - first, matrix))
             _solve(transitions, few, j, matrix, carried)
             _triangulate(matrix, order)
             for lane in range(min(_LANES, len(many) - first)):

@@ -12,11 +12,13 @@ from ddlearn.descriptors.blocks import Block, compare
 from ddlearn.errors import InputError
 from ddlearn.parallel.runner import Runner
 from ddlearn.store import Descriptions, Matrix, Patch, Rectangle, Tile
-from ddlearn.store.chunks import by_chunk
+from ddlearn.store.chunks import by_chunk, power_of_two_below
 
 # A symmetric block on the diagonal is halved down to this side, to leave out its lower triangle.
 _SMALLEST_SQUARE = 32
 _TILES_IN_SURVEY = 128
+# References are read in pieces of this size, which the allocator reuses with no fresh pages.
+_PIECE_BYTES = 16 << 20
 # The driver holds this many patches in a second or two, and each worker should get a good few.
 _MOST_PATCHES, _PATCHES_PER_THREAD = 20_000, 32
 
@@ -114,15 +116,8 @@ class TileFiller:
             return 0.0
         on_diagonal = tile.row == tile.column and self.matrix.reference is None
         folded = on_diagonal and self.matrix.mirrored
-        rows, columns = np.flatnonzero(missing.any(axis=1)), np.flatnonzero(missing.any(axis=0))
         seconds = 0.0
-        if len(rows):
-            queries = self.queries.block(tile.row * self.matrix.size + rows)
-            references = (
-                queries
-                if folded
-                else self.references.block(tile.column * self.matrix.size + columns)
-            )
+        for rows, queries, columns, references in self._blocks(tile, missing, folded):
             needed = missing[np.ix_(rows, columns)]
             for top, side in cover_triangle(needed) if folded else cover(needed):
                 left = queries.take(top)
@@ -138,6 +133,22 @@ class TileFiller:
             values[itself, itself] = 0
         self.matrix.save(tile, values)
         return seconds
+
+    def _blocks(
+        self, tile: Tile, missing: np.ndarray, folded: bool
+    ) -> Iterator[tuple[np.ndarray, Block, np.ndarray, Block]]:
+        """Yield the rows that lack a pair and their block, with each piece of such columns."""
+        rows, columns = np.flatnonzero(missing.any(axis=1)), np.flatnonzero(missing.any(axis=0))
+        if not len(rows):
+            return
+        queries = self.queries.block(tile.row * self.matrix.size + rows)
+        if folded:
+            yield rows, queries, rows, queries
+            return
+        slots, stored = tile.column * self.matrix.size + columns, self.references
+        size = max(power_of_two_below(_PIECE_BYTES / stored.item_bytes), stored.chunk)
+        for piece in by_chunk(slots, size).values():
+            yield rows, queries, columns[piece], stored.block(slots[piece])
 
     def _compare(self, left: Block, right: Block) -> np.ndarray:
         part = compare(self.descriptor, left, right)

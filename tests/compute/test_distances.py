@@ -39,6 +39,15 @@ def test_tiles_match_a_naive_loop(tmp_path, tile):
     np.testing.assert_array_equal(found[5, [9, 2], 1:], found.values[5, [9, 2], 1:])
 
 
+def test_references_that_come_in_pieces(tmp_path, monkeypatch):
+    monkeypatch.setattr("ddlearn.parallel.tiles._PIECE_BYTES", 1)  # so each is one chunk of 16
+    frames = [toy_clips(1, (2 + seed % 9, 8, 8), seed)[0][0] for seed in range(75)]
+    clips, both = ddlearn.ingest(frames, tmp_path / "s.zarr"), [Excess(), Flicker()]
+    with dask.config.set({"ddlearn.tile-size": 40}):
+        ddlearn.distances(clips[::3], clips[30:70], descriptors=both)
+        assert_exact(ddlearn.distances(clips, descriptors=both), both, clips, clips)
+
+
 def test_a_cluster_gives_the_same_and_xarray_reads_it(toy_store, client):
     found = ddlearn.distances(toy_store, descriptors=[Excess()], client=client)
     assert_exact(found, [Excess()], toy_store, toy_store)

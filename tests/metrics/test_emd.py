@@ -71,6 +71,22 @@ def test_circular_emd_matches_the_solver(seed):
     np.testing.assert_allclose(least_circular_emd(a, b, weights=weights), expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize("spread", [0, 1e-4, 1e-3, 1])
+@pytest.mark.parametrize(("frames", "cells"), [(70, 5), (3, 2500), (2, 5000)])
+def test_the_rough_pass_loses_no_nearest_frame(spread, frames, cells):
+    """Frames that differ by less than 16 bits can tell, in more than one block and one panel."""
+    rng = np.random.default_rng(frames)
+    a, b = (
+        rng.dirichlet(np.ones(8), (n, 1, cells)) + spread * rng.random((n, frames, cells, 8))
+        for n in (2, 35)
+    )
+    # A single pair of frames leaves the rough pass nothing to rule out.
+    singles = least_circular_emd(a.reshape(-1, 1, cells, 8), b.reshape(-1, 1, cells, 8))
+    expected = singles.reshape(2, frames, 35, frames).min(axis=(1, 3))
+    np.testing.assert_array_equal(least_circular_emd(a, b), expected)
+    np.testing.assert_array_equal(least_circular_emd(a[:1], b[:1]), expected[:1, :1])
+
+
 def test_circular_emd_between_single_bins_and_empty_cells():
     spikes = np.repeat(np.eye(8)[:, None, None], 5, axis=2)
     found = least_circular_emd(spikes, spikes, weights=naive.PYRAMID)

@@ -23,12 +23,16 @@ def random_system(rng, order, outputs):
     return a, np.linalg.qr(rng.standard_normal((outputs, order)))[0]
 
 
-@pytest.mark.parametrize("shape", [(1, 1, 1), (7, 17, 255), (13, 33, 257), (50, 5, 1000)])
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 1), (7, 17, 255), (13, 33, 257), (50, 5, 1000), (8, 230, 512)]
+)
 def test_products_match_numpy(shape):
     n, m, length = shape
     rows = np.random.default_rng(shape).random((n + m, length), np.float32)
     expected = rows[:n].astype(float) @ rows[n:].T
-    np.testing.assert_allclose(row_products(rows[:n], rows[n:])[:n, :m], expected, rtol=2e-6)
+    products = row_products(rows[:n], rows[n:])[:n, :m]
+    np.testing.assert_allclose(products, expected, rtol=2e-6)
+    np.testing.assert_array_equal(products, row_products(rows[n:], rows[:n])[:m, :n].T)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, 5, 8, 25, 40])
