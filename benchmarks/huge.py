@@ -8,15 +8,23 @@ FOLDER needs 17 GB while it runs.
 import argparse
 import resource
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 import ddlearn
-from benchmarks.scale import timed
 from ddlearn.parallel.connection import connect
 
 OPTIONS = {"preset": "paper", "settings": {"lds_order": 5}}
+
+
+@contextmanager
+def timed(name):
+    started = time.perf_counter()
+    yield
+    print(f"{name}: {time.perf_counter() - started:.3f} s", flush=True)
 
 
 def travelling_waves(per_class):
@@ -47,7 +55,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--per-class", type=int, default=1000)
-    arguments, times = parser.parse_args(), {}
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder, connect(None, 2) as client:
         frames, labels = travelling_waves(arguments.per_class)
         warm, small, huge = (
@@ -58,15 +66,15 @@ def main():
         ddlearn.distances(warm, **OPTIONS)  # loads the kernels, which would slow the small run
         cost = microseconds_per_pair(small)
 
-        with timed(times, "fit on all, from frames"):
+        with timed("fit on all, from frames"):
             model = ddlearn.fit(huge, **OPTIONS)
         matrix = ddlearn.info(huge).distances[0]
         print(f"  it computed {matrix['done'] / matrix['total']:.2%} of the pairs")
         print(f"  ratio of cost per pair: {microseconds_per_pair(huge) / cost:.2f}")
-        with timed(times, "evaluate, one trial of halves, on finished matrices"):
+        with timed("evaluate, one trial of halves, on finished matrices"):
             result = ddlearn.evaluate(huge, splits="halves", trials=1, **OPTIONS)
         print(f"  accuracy {result.accuracy:.3f} on generated clips")
-        with timed(times, "predict 100 arrays"):
+        with timed("predict 100 arrays"):
             model.predict([small.read(position) for position in range(100)])
         workers = ", ".join(f"{peak:.2f}" for peak in client.run(peak_gib).values())
         print(f"peak GiB: driver {peak_gib():.2f}, workers {workers}")
