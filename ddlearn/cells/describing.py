@@ -1,15 +1,19 @@
 """From pictures to cells, a few steps at a time. A piece, a file and a live feed all come here."""
 
+import itertools
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ddlearn.cells.descriptors import DESCRIPTORS, Steps
 from ddlearn.cells.grid import TICKS_A_SECOND, TICKS_A_STEP, Cells, Grid
-from ddlearn.cells.tracking import MEMORY, Planes, Points, Tracker
+from ddlearn.cells.tracking import MEMORY, NO_POINTS, Look, Points, Tracker
+
+Planes = Callable[[tuple[int, int]], Sequence[np.ndarray]]
+"""Draws a picture's Y plane at a height and width, and its Cb and Cr at half of that, as uint8."""
 
 WARM_UP = 3 * MEMORY + 0.5
 """A step's cells depend on no picture that was gone this many seconds before it."""
@@ -33,12 +37,6 @@ class Described(NamedTuple):
     checksums: np.ndarray
 
 
-class _Tick(NamedTuple):
-    points: Points
-    grey: np.ndarray
-    chroma: list[np.ndarray]
-
-
 def describe(
     pictures: Iterable[Shown],
     grid: Grid,
@@ -58,32 +56,32 @@ def describe(
     batch : int
         Steps are gathered up to the next multiple of this. It changes no value.
     """
-    waiting: list[_Tick] = []
-    for tick in _ticks(pictures, grid, start * TICKS_A_STEP):
-        waiting.append(tick)
-        if len(waiting) == TICKS_A_STEP * min(batch - start % batch, stop - start):
-            yield (described := _described(start, waiting, grid))
-            start, waiting = start + len(described.checksums), []
-            if start >= stop:
-                return
-    if waiting:  # the last picture stays to the end of its step
-        waiting += waiting[-1:] * (-len(waiting) % TICKS_A_STEP)
-        yield _described(start, waiting, grid)
+    tracker, first = Tracker(grid), start * TICKS_A_STEP
+    warm_up = min(math.ceil(WARM_UP * TICKS_A_SECOND), first)
+    ticks = _on_show(pictures, grid, first - warm_up)
+    tracker.track(list(itertools.islice(ticks, warm_up)), first - warm_up)
+    while start < stop:
+        count = int(min(batch - start % batch, stop - start))
+        if not (looks := list(itertools.islice(ticks, count * TICKS_A_STEP))):
+            return
+        points = tracker.track(looks, start * TICKS_A_STEP)
+        points += points[-1:] * (-len(points) % TICKS_A_STEP)  # the last picture fills its step
+        yield _described(start, looks[::TICKS_A_STEP], points, grid)
+        start += count
 
 
-def _ticks(pictures: Iterable[Shown], grid: Grid, first: int) -> Iterator[_Tick]:
-    """Look at the picture on show at each tick. The others are never drawn."""
-    tracker, quarters = Tracker(grid), (2 * grid.shape[0], 2 * grid.shape[1])
-    tick = max(first - math.ceil(WARM_UP * TICKS_A_SECOND), 0)
+def ticks_before(time: float) -> int:
+    """Return how many ticks have passed when a picture appears at `time`."""
+    return math.ceil((time - _TIME_TOLERANCE) * TICKS_A_SECOND)
+
+
+def _on_show(pictures: Iterable[Shown], grid: Grid, tick: int) -> Iterator[Look]:
+    """Yield the picture on show at each tick from `tick` on. The others are never drawn."""
+    size = grid.working_size
     for picture, until in _with_ends(pictures):
-        due = range(tick, math.ceil((until - _TIME_TOLERANCE) * TICKS_A_SECOND))
-        if due:
-            tracker.show(picture.time, picture.planes, tick)
-            tick = due.stop
-        for number in range(max(due.start, first), due.stop):
-            opens_step = number % TICKS_A_STEP == 0
-            chroma = [picture.planes(index, quarters) for index in (1, 2) if opens_step]
-            yield _Tick(tracker.points(number / TICKS_A_SECOND), tracker.grey, chroma)
+        if (count := ticks_before(until) - tick) > 0:
+            yield from itertools.repeat(Look(picture.time, tick, *picture.planes(size)), count)
+            tick += count
 
 
 def _with_ends(pictures: Iterable[Shown]) -> Iterator[tuple[Shown, float]]:
@@ -96,16 +94,16 @@ def _with_ends(pictures: Iterable[Shown]) -> Iterator[tuple[Shown, float]]:
         yield shown, shown.time + shown.duration
 
 
-def _described(first: int, ticks: list[_Tick], grid: Grid) -> Described:
+def _described(first: int, openings: list[Look], ticks: list[Points], grid: Grid) -> Described:
     rows, columns = grid.shape
-    points = Points(*map(np.concatenate, zip(*(tick.points for tick in ticks), strict=True)))
-    step = np.repeat(np.arange(len(ticks)) // TICKS_A_STEP, [len(t.points.cell) for t in ticks])
-    openings = ticks[::TICKS_A_STEP]
+    moving = [NO_POINTS, *(points for points in ticks if points is not NO_POINTS)]
+    points = Points(*map(np.concatenate, zip(*moving, strict=True)))
+    step = np.repeat(np.arange(len(ticks)) // TICKS_A_STEP, [len(one.cell) for one in ticks])
     steps = Steps(
         (len(openings), rows, columns),
         points._replace(cell=points.cell + step * rows * columns),
-        np.array([tick.grey for tick in openings]),
-        np.array([tick.chroma for tick in openings]),
+        np.array([look.grey for look in openings]),
+        np.array([(look.blue, look.red) for look in openings]),
     )
     cells = {name: descriptor.describe(steps) for name, descriptor in DESCRIPTORS.items()}
     return Described(first, cells, np.array([zlib.crc32(grey) for grey in steps.grey], np.uint32))

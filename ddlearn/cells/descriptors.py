@@ -31,7 +31,7 @@ class Steps(NamedTuple):
         Those of every tick, in order, with `cell` counted through all the steps.
     grey : uint8 ndarray, shape (steps, height, width)
         One picture of each step.
-    chroma : uint8 ndarray, shape (steps, 2, 2 * rows, 2 * columns)
+    chroma : uint8 ndarray, shape (steps, 2, height / 2, width / 2)
         Its Cb and Cr.
     """
 
@@ -161,10 +161,9 @@ class Appearance:
         size = (columns, count * rows)
         edges = cv2.merge([cv2.absdiff(*pair) for pair in pairs]).astype(np.float32)
         edges = np.sqrt(4 * cv2.resize(edges, size, interpolation=cv2.INTER_AREA))
-        luma = cv2.resize(half, size, interpolation=cv2.INTER_AREA) // 4
-        quarters = steps.chroma.transpose(0, 2, 3, 1).reshape(-1, 2 * columns, 2)
-        chroma = cv2.resize(quarters, size, interpolation=cv2.INTER_AREA) // 4
-        return np.dstack([luma, chroma, edges.astype(np.uint8)]).reshape(*steps.shape, self.bins)
+        planes = (steps.chroma[:, index].reshape(half.shape) for index in (0, 1))
+        means = [cv2.resize(p, size, interpolation=cv2.INTER_AREA) // 4 for p in (half, *planes)]
+        return np.dstack([*means, edges.astype(np.uint8)]).reshape(*steps.shape, self.bins)
 
     def finish(self, pooled: np.ndarray) -> np.ndarray:
         """Return Y from 0 to 1, Cb and Cr around 0, and the edges' strengths (..., 7)."""

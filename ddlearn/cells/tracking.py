@@ -2,21 +2,18 @@
 
 A cell has four quarters. Each quarter that changed is looked at in one point, where it changed
 most. The cost therefore follows the amount of motion, and a still picture costs one subtraction.
+Pictures come in batches, since on small ones a call to NumPy or OpenCV costs more than its work.
 """
 
-import functools
 import math
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ddlearn.cells.grid import CELL, TICKS_A_SECOND, USUAL_SIDE, Grid
-
-Planes = Callable[[int, tuple[int, int]], np.ndarray]
-"""Draws a picture's Y, Cb or Cr plane (0, 1 or 2) at a height and width, as uint8."""
 
 MEMORY = 2.0
 """Seconds. Pictures further apart than this are not compared."""
@@ -30,6 +27,19 @@ _LEAST_VOTE = 3  # a quarter's mean, of 255
 _LONGEST_REPEAT = 0.25  # seconds
 _CROWD = 160  # points
 _LUCAS_KANADE = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.03)
+
+
+class Look(NamedTuple):
+    """A picture that appeared at `time`, and is first looked at in `tick`.
+
+    Its planes are uint8: Y at the working size, and Cb and Cr at half of that.
+    """
+
+    time: float
+    tick: int
+    grey: np.ndarray
+    blue: np.ndarray
+    red: np.ndarray
 
 
 class Points(NamedTuple):
@@ -65,128 +75,132 @@ NO_POINTS = Points(
 )
 
 
-class _Frame:
-    def __init__(self, time: float, grey: np.ndarray) -> None:
-        self.time, self.grey = time, grey
-
-    @functools.cached_property
-    def pyramid(self) -> np.ndarray:
-        """The pixels of all scales in one row, so that one lookup reads every patch."""
-        levels = [self.grey]
-        for _ in range(1, SCALES):
-            levels.append(cv2.pyrDown(levels[-1]))
-        return np.concatenate([level.ravel() for level in levels])
-
-
 class Tracker:
     """Compares each picture with those just before it."""
 
     def __init__(self, grid: Grid) -> None:
-        self._size = grid.working_size
         self._columns = grid.shape[1]
         self._zoom = USUAL_SIDE / min(grid.shape)
-        self._latest: _Frame | None = None
-        self._changed: deque[_Frame] = deque(maxlen=DEPTH - 1)  # pictures before a change
+        self._latest: Look | None = None
+        self._before_changes: list[Look] = []
         self._changed_at = -math.inf
         self._points = NO_POINTS
 
-    @property
-    def grey(self) -> np.ndarray:
-        """The latest picture, at the working size."""
-        assert self._latest is not None
-        return self._latest.grey
+    def track(self, ticks: Sequence[Look], first: int) -> list[Points]:
+        """Take the picture on show at each tick from `first` on, and return each tick's motion."""
+        looks = [look for tick, look in enumerate(ticks, first) if look.tick == tick]
+        changed_at, moved = self._changed_at, self._compare(looks) if looks else {}
+        on_show = []
+        for tick, look in enumerate(ticks, first):
+            if tick in moved:
+                self._points, changed_at = moved[tick], look.time
+            # Cameras fill a lack of frames with copies, and the motion goes on through those.
+            elif look.time - changed_at > _LONGEST_REPEAT:
+                self._points = NO_POINTS
+            is_frozen = tick / TICKS_A_SECOND - look.time > MEMORY
+            on_show.append(NO_POINTS if is_frozen else self._points)
+        return on_show
 
-    def show(self, time: float, planes: Planes, tick: int) -> None:
-        """Take the next picture, which appeared at `time` and is first looked at in `tick`."""
-        before, now = self._latest, _Frame(time, planes(0, self._size))
-        self._latest = now
-        points = NO_POINTS
-        if before is not None and time - before.time <= MEMORY:
-            points = self._compare(before, now, planes, tick)
-        # Cameras fill a lack of frames with copies, and the motion goes on through those.
-        if points is not NO_POINTS or time - self._changed_at > _LONGEST_REPEAT:
-            self._points = points
-
-    def points(self, time: float) -> Points:
-        """Return the motion that is on show at `time`."""
-        is_frozen = self._latest is None or time - self._latest.time > MEMORY
-        return NO_POINTS if is_frozen else self._points
-
-    def _compare(self, before: _Frame, now: _Frame, planes: Planes, tick: int) -> Points:
-        change = cv2.absdiff(now.grey, before.grey)
-        if cv2.norm(change, cv2.NORM_INF) <= _NOISE:
-            return NO_POINTS
-        votes = cv2.LUT(change, _VOTES)
-        rows, columns, weight = _changed_quarters(votes, tick)
-        if not len(weight):
-            return NO_POINTS
-        y, x = _liveliest(votes, rows, columns)
-        # A jump after a stall took as long as the stall.
-        since = self._changed_at if now.time - self._changed_at <= MEMORY else before.time
-        ticks = max((now.time - since) * TICKS_A_SECOND, 0.1)
-        velocity = _displacement(before.grey, now.grey, y, x) * np.float32(self._zoom / ticks)
-        recent = [frame for frame in self._changed if now.time - frame.time <= MEMORY] + [before]
-        changes = _patch_changes([recent[0]] * (DEPTH - len(recent)) + recent + [now], y, x)
-        self._changed.append(before)
-        self._changed_at = now.time
-        half = (self._size[0] // 2, self._size[1] // 2)
-        chroma = [planes(index, half)[y // 2, x // 2] for index in (1, 2)]
-        colour = np.stack([now.grey[y, x], *chroma], axis=1)
-        return Points(rows // 2 * self._columns + columns // 2, weight, velocity, changes, colour)
+    def _compare(self, looks: Sequence[Look]) -> dict[int, Points]:
+        """Return the points of the pictures that changed, by their ticks."""
+        befores, self._latest = [self._latest or looks[0], *looks[:-1]], looks[-1]
+        picture, y, x, weight = _changed_points(befores, looks)
+        if not len(picture):
+            return {}
+        positions, firsts, picture = np.unique(picture, return_index=True, return_inverse=True)
+        spans = list(map(slice, firsts.tolist(), [*firsts[1:].tolist(), None]))
+        ends = np.stack([x, y], axis=1, dtype=np.float32)
+        shifts, scales, runs = [], [], []
+        for position, span in zip(positions.tolist(), spans, strict=True):
+            before, now = befores[position], looks[position]
+            shifts.append(_track_back(before.grey, now.grey, ends[span]))
+            # A jump after a stall took as long as the stall.
+            since = self._changed_at if now.time - self._changed_at <= MEMORY else before.time
+            scales.append(self._zoom / max((now.time - since) * TICKS_A_SECOND, 0.1))
+            recent = [one for one in self._before_changes if now.time - one.time <= MEMORY]
+            recent.append(before)
+            runs.append(recent[:1] * (DEPTH - len(recent)) + recent + [now])
+            self._before_changes, self._changed_at = recent[1 - DEPTH :], now.time
+        starts, found = map(np.concatenate, zip(*shifts, strict=True))
+        velocity = np.where(found, ends - starts, 0) * np.array(scales, np.float32)[picture, None]
+        changes = _patch_changes(runs, picture, y, x)
+        chroma = np.array([(run[-1].blue, run[-1].red) for run in runs])[picture, :, y // 2, x // 2]
+        colour = np.column_stack([np.array([run[-1].grey for run in runs])[picture, y, x], chroma])
+        cell = y // CELL * self._columns + x // CELL
+        return {
+            run[-1].tick: Points(cell[own], weight[own], velocity[own], changes[own], colour[own])
+            for run, own in zip(runs, spans, strict=True)
+        }
 
 
-def _changed_quarters(votes: np.ndarray, tick: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the row, column and weight of the quarters to look at."""
-    height, width = votes.shape
-    means = cv2.resize(votes, (width // _QUARTER, height // _QUARTER), interpolation=cv2.INTER_AREA)
-    rows, columns = np.nonzero(means > _LEAST_VOTE)
-    weight = means[rows, columns] / (4 * 255)
-    if len(weight) <= _CROWD:
-        return rows, columns, weight
+def _changed_points(befores: Sequence[Look], looks: Sequence[Look]) -> tuple[np.ndarray, ...]:
+    """Return each point's position in `looks`, its row and column in pixels, and its weight."""
+    height, width = looks[0].grey.shape
+    greys = np.concatenate([befores[0].grey, *(look.grey for look in looks)])
+    change = cv2.absdiff(greys[height:], greys[:-height]).reshape(-1, height, width)
+    is_near = [now.time - before.time <= MEMORY for before, now in zip(befores, looks, strict=True)]
+    positions = np.flatnonzero((change.max(axis=(1, 2)) > _NOISE) & is_near)
+    if not len(positions):
+        return (positions,) * 4
+    votes = cv2.LUT(change[positions].reshape(-1, width), _VOTES)
+    means = cv2.resize(votes, None, fx=1 / _QUARTER, fy=1 / _QUARTER, interpolation=cv2.INTER_AREA)
+    means = means.reshape(len(positions), height // _QUARTER, width // _QUARTER)
+    ticks = np.array([looks[position].tick for position in positions])
+    picture, rows, columns, weight = _due_quarters(means, ticks)
+    y, x = _liveliest(votes.reshape(-1, height, width), picture, rows, columns)
+    return positions[picture], y, x, weight
+
+
+def _due_quarters(means: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return the picture, row, column and weight of the quarters to look at."""
+    picture, rows, columns = np.nonzero(means > _LEAST_VOTE)
     # In rain or in a crowd a cell's quarters take turns, which bounds the cost.
-    turns = 2 if len(weight) <= 2 * _CROWD else 4
-    turn = (rows + columns) % 2 + 2 * (rows % 2)
-    due = turn % turns == tick % turns
-    return rows[due], columns[due], turns * weight[due]
+    counts = np.bincount(picture)[picture]
+    turns = 1 + (counts > _CROWD) + 2 * (counts > 2 * _CROWD)
+    due = ((rows + columns) % 2 + 2 * (rows % 2) - ticks[picture]) % turns == 0
+    weight = turns * means[picture, rows, columns] / (4 * 255)
+    return picture[due], rows[due], columns[due], weight[due]
 
 
 def _liveliest(
-    votes: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    votes: np.ndarray, picture: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the row and column of the pixel in each quarter around which most has changed."""
-    height, width = votes.shape
-    quarters = cv2.blur(votes, (PATCH, PATCH)).reshape(
-        height // _QUARTER, _QUARTER, width // _QUARTER, _QUARTER
-    )
-    y, x = np.divmod(quarters[rows, :, columns].reshape(len(rows), -1).argmax(axis=1), _QUARTER)
-    return _QUARTER * rows + y, _QUARTER * columns + x
+    count, height, width = votes.shape
+    around = np.empty_like(votes)
+    for one in np.unique(picture).tolist():
+        cv2.blur(votes[one], (PATCH, PATCH), around[one])
+    quarters = around.reshape(count, height // _QUARTER, _QUARTER, width // _QUARTER, _QUARTER)
+    places = quarters[picture, rows, :, columns].reshape(-1, _QUARTER**2).argmax(axis=1)
+    return _QUARTER * rows + places // _QUARTER, _QUARTER * columns + places % _QUARTER
 
 
-def _displacement(before: np.ndarray, now: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Return how far each point has come, shape (n, 2); zero where it cannot be followed."""
-    ends = np.stack([x, y], axis=1, dtype=np.float32)
+def _track_back(
+    before: np.ndarray, now: np.ndarray, ends: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return where each point has come from (n, 2), and whether it could be followed (n, 1)."""
     starts, found, _ = cv2.calcOpticalFlowPyrLK(
         now, before, ends, ends.copy(), winSize=(8, 8), maxLevel=2, criteria=_LUCAS_KANADE
     )
-    return np.where(found > 0, ends - starts, np.float32(0))
+    return starts, found
 
 
-def _patch_changes(frames: list[_Frame], y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    corners, offsets = _patch_tables(*frames[0].grey.shape)
-    places = corners[y, x][:, :, None] + offsets
-    patches = np.stack([frame.pyramid.take(places) for frame in frames], axis=2, dtype=np.int16)
-    return (patches[:, :, 1:] - patches[:, :, :-1]).reshape(len(y), SCALES, -1)
-
-
-@functools.lru_cache(maxsize=8)
-def _patch_tables(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return where in a pyramid each pixel's patches begin, and where their pixels lie."""
-    corners, offsets, start = [], [], 0
+def _patch_changes(
+    runs: list[list[Look]], run: np.ndarray, y: np.ndarray, x: np.ndarray
+) -> np.ndarray:
+    """Return the differences along each point's `run` of pictures, shape (n, scales, 75)."""
+    greys = {look.tick: look.grey for looks in runs for look in looks}
+    numbers = dict(zip(greys, range(len(greys)), strict=True))
+    pictures = np.array([[numbers[look.tick] for look in looks] for looks in runs])[run]
+    level, changes = list(greys.values()), np.empty((len(y), SCALES, DEPTH * PATCH**2), np.int16)
     for scale in range(SCALES):
-        rows, columns = height >> scale, width >> scale
-        top = np.clip((np.arange(height) >> scale) - PATCH // 2, 0, rows - PATCH)
-        left = np.clip((np.arange(width) >> scale) - PATCH // 2, 0, columns - PATCH)
-        corners.append(start + top[:, None] * columns + left)
-        offsets.append((np.arange(PATCH)[:, None] * columns + np.arange(PATCH)).ravel())
-        start += rows * columns
-    return np.stack(corners, axis=-1), np.array(offsets)
+        level = [cv2.pyrDown(grey) for grey in level] if scale else level
+        # NumPy copies a patch's row several times as fast if it is one item.
+        rows = sliding_window_view(np.array(level), PATCH, axis=2).view(f"V{PATCH}")[..., 0]
+        squares = sliding_window_view(rows, PATCH, axis=1)
+        top = np.clip((y >> scale) - PATCH // 2, 0, squares.shape[1] - 1)
+        left = np.clip((x >> scale) - PATCH // 2, 0, squares.shape[2] - 1)
+        patches = squares[pictures, top[:, None], left[:, None]].view(np.uint8).reshape(len(y), -1)
+        later, earlier = patches[:, PATCH**2 :], patches[:, : -(PATCH**2)]
+        np.subtract(later, earlier, out=changes[:, scale], dtype=np.int16)
+    return changes

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from ddlearn.cells.describing import WARM_UP, Described, Shown, describe
+from ddlearn.cells.describing import WARM_UP, Described, Planes, Shown, describe
 from ddlearn.cells.grid import CELL, STEP_SECONDS, TICKS_A_SECOND, USUAL_SIDE, Cells, Grid, steps_in
-from ddlearn.cells.tracking import MEMORY, Planes
+from ddlearn.cells.tracking import MEMORY
 from ddlearn.errors import InputError
 from ddlearn.recordings.recording import Log
 from ddlearn.sources import Entry, Preparation
@@ -81,12 +81,13 @@ def timed(pictures: Iterable[Picture], log: Log) -> Iterator[Shown]:
             time, duration = number / TICKS_A_SECOND, 1 / TICKS_A_SECOND
             log.notes += [_UNTIMED] * (number == 0)
         log.seconds = time + duration
-        yield Shown(time, duration, picture.plane)
+        yield Shown(time, duration, picture.planes)
 
 
-def _shrunk(planes: Planes, scale: float, index: int, size: tuple[int, int]) -> np.ndarray:
-    """Draw a plane small, in the corner of a grey one."""
-    height, width = (max(round(scale * side), 1) for side in size)
-    canvas = np.full(size, 128, np.uint8)
-    canvas[:height, :width] = planes(index, (height, width))
-    return canvas
+def _shrunk(planes: Planes, scale: float, size: tuple[int, int]) -> list[np.ndarray]:
+    """Draw the planes small, each in the corner of a grey one."""
+    height, width = (2 * max(round(scale * side / 2), 1) for side in size)
+    canvases = [np.full((size[0] // n, size[1] // n), 128, np.uint8) for n in (1, 2, 2)]
+    for canvas, plane in zip(canvases, planes((height, width)), strict=True):
+        canvas[: len(plane), : plane.shape[1]] = plane
+    return canvases

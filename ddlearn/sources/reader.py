@@ -29,18 +29,18 @@ class Picture(NamedTuple):
     time: float | None = None  # in seconds, as a player shows it
     duration: float = 0.0  # matters only for the last; the others last until the next
     in_colour: Callable[[Size], np.ndarray] | None = None  # RGB, or grey if the source has no more
-    quick_plane: Callable[[int, Size], np.ndarray] | None = None  # where the decoder has planes
+    quick_planes: Callable[[Size], list[np.ndarray]] | None = None  # where the decoder has planes
 
-    def plane(self, index: int, size: Size) -> np.ndarray:
-        """Return the Y, Cb or Cr plane (0, 1 or 2) at a size: uint8, over the full range."""
-        if self.quick_plane:
-            return self.quick_plane(index, size)
-        if index == 0:
-            return self.draw(size)[0]
-        shown = self.in_colour(size) if self.in_colour else None
+    def planes(self, size: Size) -> list[np.ndarray]:
+        """Return Y at a size, and Cb and Cr at half of it: uint8, over the full range."""
+        if self.quick_planes:
+            return self.quick_planes(size)
+        grey, half = self.draw(size)[0], (size[0] // 2, size[1] // 2)
+        shown = self.in_colour(half) if self.in_colour else None
         if shown is None or shown.ndim == 2:
-            return np.full(size, 128, np.uint8)
-        return cv2.cvtColor(shown, cv2.COLOR_RGB2YCrCb)[..., 3 - index]
+            return [grey, *np.full((2, *half), 128, np.uint8)]
+        _, red, blue = cv2.split(cv2.cvtColor(shown, cv2.COLOR_RGB2YCrCb))
+        return [grey, blue, red]
 
 
 @dataclass

@@ -9,11 +9,11 @@ from ddlearn.cells.descriptors import gabor_filters
 
 
 def points(frames):
-    """The cell, weight, pixel and patches of each changed quarter of the last of four frames."""
+    """The cell, weight, pixel and patches of each changed quarter of the last frame."""
     change = np.abs(frames[-1].astype(int) - frames[-2])
     votes = (np.clip(change - 3, 0, 20) * 255 // 20).astype(np.uint8)
     around = cv2.blur(votes, (5, 5))
-    pyramids = [[f, cv2.pyrDown(f), cv2.pyrDown(cv2.pyrDown(f))] for f in frames]
+    pyramids = [[f, cv2.pyrDown(f), cv2.pyrDown(cv2.pyrDown(f))] for f in frames[-4:]]
     found = []
     for top in range(0, votes.shape[0], 8):
         for left in range(0, votes.shape[1], 8):
@@ -29,10 +29,15 @@ def points(frames):
                 patches.append(
                     np.diff(volume[:, row : row + 5, column : column + 5], axis=0).ravel()
                 )
-            found.append(
-                (top // 16 * (votes.shape[1] // 16) + left // 16, mean / 1020, (y, x), patches)
-            )
-    return found
+            cell = top // 16 * (votes.shape[1] // 16) + left // 16
+            turn = [[0, 1], [3, 2]][top // 8 % 2][left // 8 % 2]
+            found.append((turn, cell, mean / 1020, (y, x), patches))
+    turns = 1 if len(found) <= 160 else 2 if len(found) <= 320 else 4
+    return [
+        (cell, turns * weight, pixel, patches)
+        for turn, cell, weight, pixel, patches in found
+        if turn % turns == (len(frames) - 1) % turns
+    ]
 
 
 def _tent(position, middle, period=math.inf):
@@ -80,7 +85,7 @@ def appearance(steps):
         half = cell.reshape(8, 2, 8, 2).mean(axis=(1, 3))
         a, b, c, d = half[::2, ::2], half[::2, 1::2], half[1::2, ::2], half[1::2, 1::2]
         edges = [math.sqrt(4 * np.abs(p - q).mean()) for p, q in [(a, b), (a, d), (a, c), (b, c)]]
-        chroma = steps.chroma[step, :, 2 * y : 2 * y + 2, 2 * x : 2 * x + 2].mean(axis=(1, 2))
+        chroma = steps.chroma[step, :, 8 * y : 8 * y + 8, 8 * x : 8 * x + 8].mean(axis=(1, 2))
         values[step, y, x] = [cell.mean() / 4, *chroma / 4, *edges]
     return values
 

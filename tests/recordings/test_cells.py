@@ -6,7 +6,7 @@ from ddlearn.cells.describing import WARM_UP, Shown, describe
 from ddlearn.cells.descriptors import DESCRIPTORS, Steps, activity
 from ddlearn.cells.grid import Grid, joined
 from ddlearn.cells.pooling import Regions, pool
-from ddlearn.cells.tracking import Points, Tracker
+from ddlearn.cells.tracking import Look, Points, Tracker
 from tests.naive import cells as naive
 
 GRID = Grid(160, 192)
@@ -14,7 +14,7 @@ PATTERN = cv2.GaussianBlur(np.random.default_rng(0).normal(128, 200, (48, 48)), 
 
 
 def planes_of(grey):
-    return lambda index, size: np.full(size, 128, np.uint8) if index else grey
+    return lambda size: [grey, *np.full((2, size[0] // 2, size[1] // 2), 128, np.uint8)]
 
 
 def square_at(x, y):
@@ -31,17 +31,30 @@ def cells_of(pictures, **options):
     return joined([part.cells for part in describe(pictures, GRID, **options)])
 
 
-def test_points_equal_their_naive_twin():
-    frames = [square_at(3 * n, 2 * n) for n in range(4)]
-    tracker = Tracker(GRID)
-    for tick, frame in enumerate(frames):
-        tracker.show(tick / 10, planes_of(frame), tick)
-    points = tracker.points(0.3)
-    cells, weights, pixels, patches = zip(*naive.points(frames), strict=True)
+def tracked(frames, chroma):
+    looks = [Look(tick / 10, tick, frame, *chroma) for tick, frame in enumerate(frames)]
+    return Tracker(GRID).track(looks, 0)
+
+
+@pytest.mark.parametrize("rain_rows", [0, 72, 160])  # all quarters count, every other, one in four
+@pytest.mark.parametrize("tick", [3, 4, 5])
+def test_points_equal_their_naive_twin(rain_rows, tick):
+    rng = np.random.default_rng(4)
+    frames = np.array([square_at(3 * n, 2 * n) for n in range(6)])
+    frames[:, 160 - rain_rows :] = rng.integers(256, size=(6, rain_rows, 192))
+    chroma = rng.integers(256, size=(2, 80, 96), dtype=np.uint8)
+    points = tracked(frames, chroma)[tick]
+    cells, weights, pixels, patches = zip(*naive.points(frames[: tick + 1]), strict=True)
     assert points.cell.tolist() == list(cells)
     np.testing.assert_allclose(points.weight, weights)
     np.testing.assert_array_equal(points.changes, patches)
-    assert points.colour[:, 0].tolist() == [frames[-1][pixel] for pixel in pixels]
+    colours = [[frames[tick, y, x], *chroma[:, y // 2, x // 2]] for y, x in pixels]
+    assert points.colour.tolist() == colours
+
+
+def test_points_move_with_the_picture():
+    frames = [square_at(3 * n, 2 * n) for n in range(4)]
+    points = tracked(frames, np.zeros((2, 80, 96), np.uint8))[-1]
     np.testing.assert_allclose(np.median(points.velocity, axis=0), [3, 2], atol=0.1)
 
 
@@ -55,7 +68,7 @@ def test_descriptors_equal_their_naive_twins(name):
         rng.integers(-255, 256, (count, 3, 75), np.int16) // rng.choice([1, 100], (count, 1, 1)),
         rng.choice([0, 100, 127, 130, 255], (count, 3)).astype(np.uint8),
     )
-    grey, chroma = rng.integers(256, size=(2, 48, 64)), rng.integers(256, size=(2, 2, 6, 8))
+    grey, chroma = rng.integers(256, size=(2, 48, 64)), rng.integers(256, size=(2, 2, 24, 32))
     steps = Steps((2, 3, 4), points, grey.astype(np.uint8), chroma.astype(np.uint8))
     error = DESCRIPTORS[name].describe(steps) - getattr(naive, name)(steps)
     low, high = {"peaks": (-1, 0), "appearance": (-1.1, 0.2)}.get(name, (-0.5, 0.5))  # the rounding

@@ -101,8 +101,8 @@ class Decoding:
                 reading.report(time, _RESIZED)
             self._is_damaged, stored = False, (frame.height, frame.width)
             draw, in_colour = partial(painter.draw, frame), partial(painter.in_colour, frame)
-            plane = partial(painter.plane, frame) if frame.format.name in PLANAR else None
-            yield Picture(draw, painter.size, time, duration, in_colour, plane)
+            planes = partial(painter.planes, frame) if frame.format.name in PLANAR else None
+            yield Picture(draw, painter.size, time, duration, in_colour, planes)
         self._end = time + duration
         if self._is_damaged or self._ends_in_damage:
             reading.report(self._end, _DAMAGED)

@@ -93,18 +93,22 @@ class Painter:
             return self.draw(frame, size)[0]
         return self._shrunk(frame, "rgb24", size)
 
-    def plane(self, frame: av.VideoFrame, index: int, size: Size) -> np.ndarray:
-        """Shrink one plane of a frame in a `PLANAR` format, at a fraction of `draw`'s cost."""
-        plane, (height, width) = frame.planes[index], self._turn.size(size)
-        values: np.ndarray = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)
-        values = values[: plane.height, : plane.width]
-        # OpenCV averages quickly only by halves. Colour is smooth enough to be sampled.
-        while index == 0 and len(values) >= 2 * height and values.shape[1] >= 2 * width:
-            values = cv2.resize(values, (values.shape[1] // 2, len(values) // 2))
-        values = cv2.resize(values, (width, height))
-        if frame.color_range != _FULL_RANGE and not frame.format.name.startswith("yuvj"):
-            values = cv2.LUT(values, _TO_FULL_RANGE[index > 0])
-        return self._turn.apply(values)
+    def planes(self, frame: av.VideoFrame, size: Size) -> list[np.ndarray]:
+        """Do as `Picture.planes` for a `PLANAR` frame, at a fraction of `draw`'s cost."""
+        (height, width), drawn = self._turn.size(size), []
+        is_full_range = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
+        for is_colour, plane in zip((False, True, True), frame.planes, strict=True):
+            values = np.ndarray(
+                (plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1)
+            )
+            # OpenCV averages quickly only by halves. Colour is smooth enough to be sampled.
+            while not is_colour and len(values) >= 2 * height and values.shape[1] >= 2 * width:
+                values = cv2.resize(values, (values.shape[1] // 2, len(values) // 2))
+            if values.shape != (wanted := (height >> is_colour, width >> is_colour)):
+                values = cv2.resize(values, wanted[::-1])
+            values = values.copy() if is_full_range else cv2.LUT(values, _TO_FULL_RANGE[is_colour])
+            drawn.append(self._turn.apply(values))
+        return drawn
 
     def array(self, frame: av.VideoFrame, name: str, **colours: int) -> np.ndarray:
         """Return a frame's pixels in the format ``name``."""
