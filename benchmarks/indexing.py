@@ -2,17 +2,30 @@
 
     DDLEARN_DATA=... python -m benchmarks.indexing FOLDER [busy] [small] [memory] [cluster]
 
-FOLDER keeps the long videos and the stores. Ratios are of processor time, within one run.
+FOLDER keeps the long videos and the stores. Each ratio comes from one run, on all cores.
 """
 
 import argparse
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.end_to_end import CCTV, calling, decode, measure, ours, write_repeated, write_videos
+import av
 
+from benchmarks.end_to_end import (
+    CCTV,
+    CORES,
+    calling,
+    decode,
+    measure,
+    ours,
+    write_repeated,
+    write_videos,
+)
+
+IMPORT = "from benchmarks.indexing import *"
 HOUR = CCTV.parent / "room/00-03.mp4"
 
 
@@ -33,36 +46,59 @@ def falls_model(folder):
     return model
 
 
-def busy(folder):
-    """Ten minutes of 720p H.264 at 30 frames a second, spliced from CCTV clips. Start-up counts."""
-    model, video, store = falls_model(folder), folder / "10-minutes.mp4", folder / "busy.zarr"
-    if not video.exists():
+def ten_minutes(folder):
+    """720p H.264 at 30 frames a second, spliced from CCTV clips."""
+    if not (video := folder / "10-minutes.mp4").exists():
         measure("encoding", *calling(write_videos, folder / "1-minute.mp4", video))
-    floor = measure("decoding", *calling(decode, video))
+    return video
+
+
+def busy(folder):
+    """Whole commands, start-up included, beside the faster of two ways to use all cores."""
+    model, video, store = falls_model(folder), ten_minutes(folder), folder / "busy.zarr"
+    floor = min(
+        measure("decoding, with FFmpeg's threads", *calling(decode, video, 0)),
+        measure("decoding, a part for each core", "-c", f"{IMPORT}; decode_parts({str(video)!r})"),
+    )
     costs = {
         "index": index_afresh("720p", video, store),
         "scan": measure("scan", *ours("scan", model, video)),
-        "scan of the index": measure("scan of the index", *ours("scan", model, store)),
+        "scan of the index": measure("scan of the index", *ours("scan", model, store), repeats=3),
     }
     for name, cost in costs.items():
-        print(f"  {name} / decoding: {cost.cpu_seconds / floor.cpu_seconds:.3f}")
+        print(f"  {name} / decoding: {cost.seconds / floor.seconds:.3f}")
     print(f"  an hour's index: {6 * megabytes(store):.0f} MB")
 
 
+def decode_parts(path):
+    def decode_part(number):
+        with av.open(path) as file:
+            stream = file.streams.video[0]
+            stream.thread_count = 1
+            file.seek(stream.duration * number // CORES, stream=stream)
+            for frame in file.decode(stream):
+                if frame.pts >= stream.duration * (number + 1) // CORES:
+                    break
+
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(decode_part, range(CORES)))
+
+
 def small(folder):
-    """Small frames, where decoding costs next to nothing. Start-up is left out."""
+    """Small frames, where decoding costs next to nothing: processor time, start-up aside."""
     import ddlearn
 
-    for name, source in {"ped2": CCTV.parent / "ped2/test", "room": HOUR}.items():
+    for source in (CCTV.parent / "ped2/test", HOUR.parent):
         shutil.rmtree(store := folder / "small.zarr", ignore_errors=True)
         ddlearn.index(CCTV.parent / "ped2/normal/01.mp4", store)
-        began = time.process_time()
-        for path in sorted(source.glob("*.mp4")) or [source]:
+        began, before = time.process_time(), megabytes(store)
+        for path in source.glob("*.mp4"):
             decode(path)
         decoded = time.process_time()
         hours = ddlearn.index(source, store).seconds / 3600
-        ratio = (time.process_time() - decoded) / (decoded - began)
-        print(f"{name}: index / decoding {ratio:.1f}, {megabytes(store) / hours:.0f} MB an hour")
+        seconds, size = time.process_time() - decoded, megabytes(store) - before
+        print(f"{source.relative_to(CCTV.parent)}: {size / hours:.1f} MB an hour")
+        print(f"  index / decoding: {seconds / (decoded - began):.1f} ({seconds:.1f} s)")
 
 
 def write_ten_hours(path):
@@ -73,9 +109,7 @@ def memory(folder):
     """A night hour of one room, and that hour ten times over in one MP4: the largest process."""
     model, ten, store = falls_model(folder), folder / "10-hours.mp4", folder / "hours.zarr"
     if not ten.exists():  # in another process, since a child's peak memory starts at this one's
-        measure(
-            "joining", "-c", f"from benchmarks.indexing import *; write_ten_hours({str(ten)!r})"
-        )
+        measure("joining", "-c", f"{IMPORT}; write_ten_hours({str(ten)!r})")
     peaks = {"index, two workers": [], "index, local threads": [], "scan of the index": []}
     for video in (HOUR, ten):
         costs = [
@@ -90,18 +124,22 @@ def memory(folder):
 
 
 def cluster(folder):
-    """One hour-long file on two workers and on one."""
+    """One long file on two workers and on one, which have started and have indexed before."""
     from distributed import Client, get_task_stream
 
     import ddlearn
     from tests.recordings.checks import assert_same_cells
 
-    indexes = []
+    video, indexes, times = ten_minutes(folder), [], []
     for count in (2, 1):
         shutil.rmtree(store := folder / f"{count}-workers.zarr", ignore_errors=True)
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with Client(n_workers=count, **options), get_task_stream() as stream:
-            indexes.append(ddlearn.index(HOUR, store))
+        with Client(n_workers=count, **options):
+            ddlearn.index(CCTV.parent / "ped2/test", store)
+            with get_task_stream() as stream:
+                began = time.perf_counter()
+                indexes.append(ddlearn.index(video, store))
+                times.append(time.perf_counter() - began)
         spans = [
             (task["worker"], span["start"], span["stop"])
             for task in stream.data
@@ -116,8 +154,8 @@ def cluster(folder):
         print(
             f"{count} workers: {len(spans)} tasks in {seconds:.1f} s, busy for {', '.join(shares)}"
         )
-    assert_same_cells(*indexes, HOUR.name)
-    print("  the cells are equal")
+    assert_same_cells(*indexes, video.name)
+    print(f"  the cells are equal, and two are {times[1] / times[0]:.2f} times as fast as one")
 
 
 if __name__ == "__main__":

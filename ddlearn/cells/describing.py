@@ -70,8 +70,12 @@ def describe(
         start += count
 
 
-def ticks_before(time: float) -> int:
-    """Return how many ticks have passed when a picture appears at `time`."""
+def is_looked_at(time: float, until: float) -> bool:
+    """Tell whether a tick falls while a picture is on show, from `time` to `until`."""
+    return _ticks_before(until) > _ticks_before(time)
+
+
+def _ticks_before(time: float) -> int:
     return math.ceil((time - _TIME_TOLERANCE) * TICKS_A_SECOND)
 
 
@@ -79,7 +83,7 @@ def _on_show(pictures: Iterable[Shown], grid: Grid, tick: int) -> Iterator[Look]
     """Yield the picture on show at each tick from `tick` on. The others are never drawn."""
     size = grid.working_size
     for picture, until in _with_ends(pictures):
-        if (count := ticks_before(until) - tick) > 0:
+        if (count := _ticks_before(until) - tick) > 0:
             yield from itertools.repeat(Look(picture.time, tick, *picture.planes(size)), count)
             tick += count
 

@@ -1,5 +1,7 @@
 """Deciding whether a file is new to a store, or one of its recordings: moved, grown or replaced."""
 
+import itertools
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -46,28 +48,51 @@ def inspect(entry: Entry) -> Inspected:
         return Inspected(problem=str(error))
 
 
-def admit(found: Inspected, catalog: list[Listed], store: Store) -> tuple[Listed, str | None]:
-    """Return the file's line in the catalog, brought up to date, and a note if it was replaced."""
-    assert found.footage is not None
-    footage, path, note = found.footage, str(found.footage.path), None
-    line = next((one for one in catalog if one.path == path), None) or next(
-        (one for one in catalog if _has_moved(one, found)), None
-    )
-    if line is None:
-        number = 1 + max((one.number for one in catalog), default=-1)
-        line = Listed(number, _free_id(footage.id, path, catalog), path, 0, 0, 0, 0, "")
-        catalog.append(line)
-    elif line.fingerprint != found.fingerprint:
-        if not _has_grown(line, found, store):
-            store.location.delete(line.in_store(store).key)
-            line.notes, line.seconds = [], 0.0
-            note = f"{footage.id} is not the footage that was indexed, so it is indexed afresh."
-        line.steps = None
-    if Path(line.path).name != Path(path).name:
-        line.id = _free_id(footage.id, path, [one for one in catalog if one is not line])
-    line.path, line.height, line.width = path, footage.grid.height, footage.grid.width
-    line.size, line.modified, line.fingerprint = found.size, found.modified, found.fingerprint
-    return line, note
+class Admission:
+    """Enters files in a store's catalog, each at a cost that does not grow with the catalog."""
+
+    def __init__(self, catalog: list[Listed], store: Store) -> None:
+        self._catalog, self._store = catalog, store
+        self._numbers = itertools.count(1 + max((line.number for line in catalog), default=-1))
+        self._by_path = {line.path: line for line in catalog}
+        self._ids = {line.id for line in catalog}
+        self._by_fingerprint: dict[str, list[Listed]] = defaultdict(list)
+        for line in catalog:
+            self._by_fingerprint[line.fingerprint].append(line)
+
+    def admit(self, found: Inspected) -> tuple[Listed, str | None]:
+        """Return the file's line, brought up to date, and a note if the file was replaced."""
+        assert found.footage is not None
+        footage, path, note = found.footage, str(found.footage.path), None
+        line = self._by_path.get(path) or next(
+            (one for one in self._by_fingerprint[found.fingerprint] if _has_moved(one, found)), None
+        )
+        if line is None:
+            line = Listed(
+                next(self._numbers), self._take_id(footage.id, path), path, 0, 0, 0, 0, ""
+            )
+            self._catalog.append(line)
+        elif line.fingerprint != found.fingerprint:
+            if not _has_grown(line, found, self._store):
+                self._store.location.delete(line.in_store(self._store).key)
+                line.notes, line.seconds = [], 0.0
+                note = f"{footage.id} is not the footage that was indexed, so it is indexed afresh."
+            line.steps = None
+        if Path(line.path).name != Path(path).name:
+            self._ids.discard(line.id)
+            line.id = self._take_id(footage.id, path)
+        self._by_path.pop(line.path, None)
+        self._by_path[path] = line
+        line.path, line.height, line.width = path, footage.grid.height, footage.grid.width
+        line.size, line.modified, line.fingerprint = found.size, found.modified, found.fingerprint
+        return line, note
+
+    def _take_id(self, wanted: str, path: str) -> str:
+        """Put folders before a name that another camera's file already has."""
+        parts = Path(path).parts
+        longer = ("/".join(parts[-n:]) for n in range(wanted.count("/") + 2, len(parts)))
+        self._ids.add(name := next((n for n in (wanted, *longer) if n not in self._ids), path))
+        return name
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -100,13 +125,6 @@ def _has_grown(line: Listed, found: Inspected, store: Store) -> bool:
         if now is None or now.checksums[0] != checksums[step]:
             return False
     return True
-
-
-def _free_id(wanted: str, path: str, catalog: list[Listed]) -> str:
-    """Put folders before a name that another camera's file already has."""
-    taken, parts = {line.id for line in catalog}, Path(path).parts
-    longer = ("/".join(parts[-n:]) for n in range(wanted.count("/") + 2, len(parts)))
-    return next((name for name in (wanted, *longer) if name not in taken), path)
 
 
 def renamed(entry: Entry, source: Path) -> Entry:

@@ -4,10 +4,9 @@ from dataclasses import asdict, dataclass, field
 
 from ddlearn.cells.grid import Grid
 from ddlearn.errors import StoreError
-from ddlearn.recordings.stored import IndexedRecording
+from ddlearn.recordings.stored import GROUP, IndexedRecording
 from ddlearn.store import Store
 
-GROUP = "recordings"
 _COPIES = ("recordings-spare", "recordings")
 
 

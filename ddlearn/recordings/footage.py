@@ -1,5 +1,6 @@
 """A recording whose cells are made from its file as they are read."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ddlearn.cells.describing import WARM_UP, Described, Planes, Shown, describe
+from ddlearn.cells.describing import WARM_UP, Described, Planes, Shown, describe, is_looked_at
 from ddlearn.cells.grid import CELL, STEP_SECONDS, TICKS_A_SECOND, USUAL_SIDE, Cells, Grid, steps_in
 from ddlearn.cells.tracking import MEMORY
 from ddlearn.errors import InputError
@@ -18,6 +19,9 @@ from ddlearn.sources.levels import choose_levels
 from ddlearn.sources.reader import Picture, Reading
 
 PREPARATION = Preparation(working_side=CELL * USUAL_SIDE)
+
+# Steps described at once: enough to spread the cost of a call, and few enough for the cache.
+_BATCH, _SMALL_BATCH, _FEW_CELLS = 25, 75, 50
 
 _UNTIMED = f"It has no frame rate, so {TICKS_A_SECOND} frames count as a second."
 _SLOW = f"Its frames are over {MEMORY:g} s apart, so no motion can be seen in it."
@@ -61,12 +65,14 @@ class FootageFile:
     ) -> Iterator[Described]:
         """Do as `blocks`, with all descriptors and the checksums, and the picture at a `scale`."""
         preparation = Preparation(working_side=PREPARATION.working_side, levels=self.levels)
-        reading = Reading(preparation, start=max(start * STEP_SECONDS - WARM_UP, 0))
+        first = max(start * STEP_SECONDS - WARM_UP, 0)
+        reading = Reading(preparation, start=first, is_needed=is_looked_at)
+        batch = _SMALL_BATCH if math.prod(self.grid.shape) <= _FEW_CELLS else _BATCH
         with naming(self.id):
             pictures = timed(self.entry.reader.pictures(reading), log)
             if scale < 1:
                 pictures = (p._replace(planes=partial(_shrunk, p.planes, scale)) for p in pictures)
-            yield from describe(pictures, self.grid, start=start, stop=stop)
+            yield from describe(pictures, self.grid, start=start, stop=stop, batch=batch)
         if reading.rate and reading.rate < 1 / MEMORY:
             reading.note(_SLOW)
         log.notes += reading.notes

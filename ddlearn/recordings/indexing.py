@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ddlearn.cells.descriptors import DESCRIPTORS, activity
-from ddlearn.cells.grid import STEP_SECONDS, joined, steps_in
+from ddlearn.cells.grid import STEP_SECONDS, steps_in
 from ddlearn.errors import InputError, StoreError
 from ddlearn.parallel import Runner
-from ddlearn.recordings.admission import UNSETTLED_STEPS, admit, inspect, is_untouched
+from ddlearn.recordings.admission import UNSETTLED_STEPS, Admission, inspect, is_untouched
 from ddlearn.recordings.catalog import Listed, read_catalog, save_catalog
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.recording import CHUNK, Log, Piece, cut
@@ -114,10 +114,10 @@ def _jobs(
     skipped |= {e.id: one.problem for e, one in zip(entries, inspected, strict=True) if one.problem}
     if skipped and not skip_bad:  # before the long work
         raise _refusal(skipped)
-    unfinished = []
+    unfinished, admission = [], Admission(catalog, store)
     for found in (one for one in inspected if one.footage):
         assert found.footage is not None
-        line, note = admit(found, catalog, store)
+        line, note = admission.admit(found)
         lines[found.footage.id] = line
         if note:
             runner.say(note)
@@ -187,19 +187,18 @@ def _lacking(done: np.ndarray, start: int) -> list[tuple[int, int]]:
 
 def _index_piece(task: tuple[FootageFile, IndexedRecording, Piece]) -> _Computed:
     footage, stored, piece = task
-    log, problem = Log(), None
-    activities, checksums = [np.zeros(0, np.float32)], [np.zeros(0, np.uint32)]
+    log = Log()
     try:
-        batches = footage.describe(piece.start, piece.stop, log)
-        for _, in_chunk in itertools.groupby(batches, lambda batch: batch.first // CHUNK):
-            parts = list(in_chunk)
-            cells = joined([part.cells for part in parts])
-            stored.write(parts[0].first, cells)
-            activities.append(activity(cells["flow"]).mean(axis=(1, 2)))
-            checksums += [part.checksums for part in parts]
+        parts = list(footage.describe(piece.start, piece.stop, log))
     except InputError as error:
-        problem = str(error)
-    return _Computed(np.concatenate(activities), np.concatenate(checksums), log, problem)
+        return _Computed(np.zeros(0), np.zeros(0), log, str(error))
+    if not parts:
+        return _Computed(np.zeros(0), np.zeros(0), log, None)
+    for name in DESCRIPTORS:
+        stored.write(piece.start, {name: np.concatenate([part.cells[name] for part in parts])})
+    activities = [activity(part.cells["flow"]).mean(axis=(1, 2)) for part in parts]
+    checksums = [part.checksums for part in parts]
+    return _Computed(np.concatenate(activities), np.concatenate(checksums), log, None)
 
 
 def _finish(job: _Job, runner: Runner, skipped: dict[str, str]) -> float:
@@ -215,7 +214,7 @@ def _finish(job: _Job, runner: Runner, skipped: dict[str, str]) -> float:
         job.stored.record(start, np.zeros(stop - start), np.zeros(stop - start, np.uint32))
         job.log.notes.append(_UNREADABLE)
         job.log.incidents.append((start * STEP_SECONDS, _UNREADABLE))
-    job.stored.declare(steps)
+    job.stored.finish(steps)
     for note in job.log.sentences():
         if note not in line.notes:
             runner.say(f"{job.footage.id}: {note}")

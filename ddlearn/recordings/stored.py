@@ -1,6 +1,7 @@
 """One recording's arrays in a store, read and written through Zarr. See docs/formats.md."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,14 +9,18 @@ import google_crc32c
 import numpy as np
 
 from ddlearn.cells.descriptors import DESCRIPTORS
-from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid, length_of
+from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid
 from ddlearn.errors import StoreError
 from ddlearn.recordings.recording import CHUNK, Log
 from ddlearn.store import Location
+from ddlearn.store.chunks import write_group
 
 if TYPE_CHECKING:
     import zarr
     from zarr.abc.store import Store
+    from zarr.core.metadata import ArrayV3Metadata
+
+GROUP = "recordings"
 
 NOT_COMPUTED = -1.0
 """The activity of a step whose cells are not in the store."""
@@ -23,6 +28,7 @@ NOT_COMPUTED = -1.0
 _MISSING = 255  # Zarr's fill value, which no statistic takes
 _SERIES = {"activity": ("float32", NOT_COMPUTED), "checksum": ("uint32", 0), "time": ("float64", 0)}
 _SERIES_CHUNK = 240 * CHUNK
+_ENDLESS = 2**31
 
 
 @dataclass(frozen=True)
@@ -82,45 +88,43 @@ class IndexedRecording:
             raise self._damaged(int(lacking.argmax()))
         return values
 
-    def write(self, start: int, cells: Cells) -> None:
-        """Store steps that lie in one chunk."""
-        for name, values in cells.items():
-            self.array(name)[start : start + length_of(cells)] = values
+    def write(self, start: int, values: Mapping[str, np.ndarray]) -> None:
+        """Store consecutive steps of some arrays, in the order given."""
+        import zarr
+        from zarr.storage import StorePath
+
+        for name, own in values.items():
+            # Zarr would blank what lies past the array's end, so this view of it has none.
+            metadata = _metadata(name, self.grid.shape, _ENDLESS)
+            place = StorePath(self._store(), f"{self.key}/{name}")
+            array = zarr.Array(zarr.AsyncArray(metadata, place, {"write_empty_chunks": True}))
+            array[start : start + len(own)] = own
 
     def record(self, start: int, activity: np.ndarray, checksums: np.ndarray) -> None:
         """Mark stored steps as done. Only the driver does, as these chunks hold many pieces."""
-        steps = slice(start, start + len(activity))
-        self.array("checksum")[steps] = checksums
-        self.array("activity")[steps] = activity
+        self.write(start, {"checksum": checksums, "activity": activity})
 
     def declare(self, steps: int) -> None:
-        """Make the arrays, or give them another length and keep what they hold."""
-        import zarr
-        from zarr.codecs import Crc32cCodec, ZstdCodec
+        """Make the arrays, or give them another length and keep what they hold.
 
-        group = zarr.open_group(self._store(), path=self.key, mode="a", use_consolidated=False)
+        Zarr makes the metadata once for all recordings. Asking it to create or resize each array
+        would take longer than decoding a short video.
+        """
+        from zarr.buffer import default_buffer_prototype
+
         about = {"file": self.id, "height": self.grid.height, "width": self.grid.width}
-        if dict(group.attrs) != about:
-            group.update_attributes(about)
-        present = self.location.children(self.key)
+        write_group(self.location, GROUP)
+        write_group(self.location, self.key, about)
         for name in (*DESCRIPTORS, *_SERIES):
-            if name in present and self.location.read(f"{self.key}/{name}/zarr.json"):
-                if (array := self.array(name)).shape[0] != steps:
-                    array.resize((steps, *array.shape[1:]))
-                continue
-            is_series = name in _SERIES
-            inner = () if is_series else (*self.grid.shape, DESCRIPTORS[name].bins)
-            dtype, fill = _SERIES.get(name, ("uint8", _MISSING))
-            group.create_array(
-                name,
-                shape=(steps, *inner),
-                chunks=(_SERIES_CHUNK if is_series else CHUNK, *inner),
-                dtype=dtype,
-                fill_value=fill,
-                compressors=[ZstdCodec(level=1), Crc32cCodec()],
-                dimension_names=["time"] if is_series else ["time", "y", "x", f"{name}_bin"],
+            files = _metadata(name, self.grid.shape, steps).to_buffer_dict(
+                default_buffer_prototype()
             )
-        self.array("time")[:] = (np.arange(steps) + 0.5) * STEP_SECONDS
+            self.location.write(f"{self.key}/{name}/zarr.json", files["zarr.json"].to_bytes())
+
+    def finish(self, steps: int) -> None:
+        """Cut the arrays to their final length, and give each step its time."""
+        self.declare(steps)
+        self.write(0, {"time": (np.arange(steps) + 0.5) * STEP_SECONDS})
 
     def lost_chunks(self, steps: int) -> set[int]:
         """Return the chunks among the first `steps` steps of which some array lacks a file."""
@@ -173,3 +177,29 @@ class IndexedRecording:
             f"{self.location} has lost the cells of {self.id} from {step * STEP_SECONDS:g} s. "
             "Run index on the footage again: it computes only what is lost."
         )
+
+
+def _metadata(name: str, cells: tuple[int, int], steps: int) -> "ArrayV3Metadata":
+    empty = _empty_array(name, cells)
+    return empty.update_shape((steps, *empty.shape[1:]))
+
+
+@functools.cache
+def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayV3Metadata":
+    import zarr
+    from zarr.codecs import Crc32cCodec, ZstdCodec
+
+    is_series = name in _SERIES
+    inner = () if is_series else (*cells, DESCRIPTORS[name].bins)
+    dtype, fill = _SERIES.get(name, ("uint8", _MISSING))
+    array = zarr.create_array(
+        {},
+        shape=(0, *inner),
+        chunks=(_SERIES_CHUNK if is_series else CHUNK, *inner),
+        dtype=dtype,
+        fill_value=fill,
+        compressors=[ZstdCodec(level=1), Crc32cCodec()],
+        dimension_names=["time"] if is_series else ["time", "y", "x", f"{name}_bin"],
+        zarr_format=3,
+    )
+    return array.metadata

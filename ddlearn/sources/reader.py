@@ -56,6 +56,8 @@ class Reading:
     incidents: list[tuple[float, str]] = field(default_factory=list)  # see report
     is_clip: bool = False  # a clip's times are evened out by counting its frames; see Clock
     origin: float | None = None  # see Entry.timed
+    # Given the times at which a picture comes and goes. If it says no, a reader may leave it out.
+    is_needed: Callable[[float, float], bool] | None = None
 
     def note(self, text: str) -> None:
         """Say, once, what was dropped, rescaled or guessed."""

@@ -1,4 +1,5 @@
 import shutil
+from fractions import Fraction
 
 import dask.array
 import numpy as np
@@ -6,9 +7,11 @@ import pytest
 import xarray as xr
 
 import ddlearn
-from ddlearn.recordings import indexing
+from ddlearn.recordings import footage, indexing
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.recording import Piece, cut
+from ddlearn.sources.reader import Reading
+from ddlearn.sources.video.file import VideoFile
 from tests.recordings.checks import assert_same_cells
 from tests.sources.files import encode, joined
 
@@ -57,6 +60,27 @@ def test_the_cells_do_not_depend_on_the_pieces(tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(indexing, "cut", lambda stretches, _: cut(stretches, 8))
     assert_same_cells(ddlearn.index(file, tmp_path / "pieces.zarr"), whole, file.name)
     assert (whole.seconds, whole.computed_seconds) == (70, 70)
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "is_steady"),
+    [("a.mp4", 30, True), ("a.mp4", 25, False), ("a.mkv", Fraction(30000, 1001), True)],
+)
+def test_frames_that_no_tick_sees_go_undecoded_and_change_no_cell(
+    tmp_path, monkeypatch, name, rate, is_steady
+):
+    rng = np.random.default_rng(0)
+    scene = rng.integers(256, size=(12, 60), dtype=np.uint8).repeat(4, 0).repeat(4, 1)
+    frames = np.array([scene[:, shift : shift + 64] for shift in range(120)])
+    times = None if is_steady else np.cumsum(rng.choice([0.01, 0.04, 0.15], len(frames)))
+    options = {"x264-params": "bframes=3:b-adapt=0"}
+    file = encode(tmp_path / name, frames, rate=rate, times=times, options=options)
+    reading = Reading(footage.PREPARATION, is_needed=footage.is_looked_at)
+    assert len(list(VideoFile(file).pictures(reading))) < 0.85 * len(frames)
+    spared = ddlearn.index(file, tmp_path / "spared.zarr")
+    monkeypatch.setattr(footage, "is_looked_at", None)
+    assert_same_cells(spared, ddlearn.index(file, tmp_path / "all.zarr"), name)
+    assert spared.cells(name)["flow"].values.any()
 
 
 def test_pieces_share_out_evenly_and_end_at_chunks():

@@ -76,8 +76,7 @@ class Clock:
             self.restarts += 1
             self.origin, time = (stamp or 0) - expected, expected
         if not self._counts_frames:
-            beat = round(time * self.rate) / self.rate
-            time = beat if abs(time - beat) < min(_ROUNDING, step / 4) else time
+            time = self.unrounded(time)
         elif abs(time * self.rate - self._count) < self._slack:
             time, duration = self._count / self.rate, duration if duration > 2 * step else step
         else:
@@ -86,3 +85,8 @@ class Clock:
             time = last + step / 100
         self._count, self._last = self._count + 1, time
         return time, duration or step
+
+    def unrounded(self, time: float) -> float:
+        """Undo a container's rounding of a time that lies on the beat."""
+        beat = round(time * self.rate) / self.rate
+        return beat if abs(time - beat) < min(_ROUNDING, 1 / self.rate / 4) else time

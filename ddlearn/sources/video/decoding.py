@@ -242,7 +242,7 @@ class Decoding:
         # Where transport streams were joined, their counter jumps. FFmpeg takes that for a loss,
         # two packets before the key frame that opens the new part.
         is_flagged: deque[bool] = deque(maxlen=3 if self.container.format.name == "mpegts" else 1)
-        for packet in packets:
+        for packet in self._sparing(packets):
             if packet.is_keyframe:
                 is_flagged.clear()
             is_flagged.append(packet.is_corrupt)
@@ -250,6 +250,29 @@ class Decoding:
             yield from self._frames_of(packet)
         self._is_damaged |= len(is_flagged) > 1 and any(list(is_flagged)[-2:])
         yield from self._frames_of(None)  # drains the decoder
+
+    def _sparing(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
+        """Let the decoder drop each frame that neither the reading nor another frame needs.
+
+        No pixel or time of the others changes. Only H.264 says reliably which frames are referred
+        to, and only a B-frame comes after a frame that shows when it ends at the latest.
+        """
+        is_needed, clock = self.reading.is_needed, self.clock
+        has_stamps = not self.lacks_display_times and not self.is_broadcast
+        if is_needed is None or self.codec.name != "h264" or not has_stamps:
+            yield from packets
+            return
+        stamps: deque[int] = deque(maxlen=_MOST_REORDERED)
+        for packet in packets:
+            stamp, is_spare = packet.pts, False
+            if packet.is_keyframe or stamp is None:
+                stamps.clear()
+            elif (later := [s for s in stamps if s > stamp]) and clock.origin is not None:
+                times = (clock.unrounded(s * self.tick - clock.origin) for s in (stamp, min(later)))
+                is_spare = not clock.restarts and not is_needed(*(t + self.delay for t in times))
+            stamps.append(stamp or 0)
+            self.codec.skip_frame = "NONREF" if is_spare else "DEFAULT"
+            yield packet
 
     def _frames_of(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
         try:
