@@ -11,6 +11,7 @@ from ddlearn.events import Box, Event
 from ddlearn.events.merging import EventMerger, ScoredWindows
 from ddlearn.tables import write_table
 from ddlearn.viz.timeline import plot_timeline
+from tests.toys import ROOT
 
 CHANCE_OF_B = {"a": 0.1, "b": 0.9, "B": 0.999, "c": 0.4, "d": 0.6, "?": 0.99}
 
@@ -88,13 +89,24 @@ def test_tiles_of_one_moment_are_averaged():
 
 
 def test_events_stream_in_constant_memory():
-    endless = windows(("ab"[n // 3000 % 2] for n in count()), step=1)
+    # Only our own memory counts: a cluster's threads may be allocating meanwhile.
+    ours, held = tracemalloc.Filter(True, f"{ROOT}/*"), []
+
+    def letters():
+        for n in count():
+            if n % 3000 == 2999:
+                traces = tracemalloc.take_snapshot().filter_traces([ours]).traces
+                held.append(sum(trace.size for trace in traces))
+                del traces
+            yield "ab"[n // 3000 % 2]
+
     tracemalloc.start()
-    found = list(islice(find_events(endless, ["a", "b"]), 2))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    try:
+        found = list(islice(find_events(windows(letters(), step=1), ["a", "b"]), 2))
+    finally:
+        tracemalloc.stop()
     assert told(found) == "a0-3001 b3001-6000"
-    assert peak < 100_000
+    assert 0 < max(held) < 100_000
 
 
 @pytest.mark.parametrize(
