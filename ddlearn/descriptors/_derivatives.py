@@ -1,13 +1,12 @@
 """First and second derivatives in time and space, and the code of their signs."""
 
-import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ddlearn.descriptors._scales import octaves, triples
+from ddlearn.descriptors._scales import Latest, octaves, triples
 from ddlearn.descriptors.conform import moments
 
 SCALES = 3
@@ -21,6 +20,8 @@ _BLUR = 0.8  # pixels: finer detail tells how a clip was resized and compressed
 NOISE = 1
 """In grey levels: what a conformed descriptor takes for no difference."""
 
+_latest = Latest()
+
 
 class Derivatives(NamedTuple):
     """Differences at some voxels, each of shape (3, ...): along time, rows and columns."""
@@ -29,9 +30,16 @@ class Derivatives(NamedTuple):
     second: np.ndarray
 
     @classmethod
-    def of(cls, centre: np.ndarray, before: np.ndarray, after: np.ndarray) -> "Derivatives":
-        """Take central differences, given the neighbours (3, ...) on either side."""
-        return cls(after - before, after + before - 2 * centre)
+    def of(
+        cls, centre: np.ndarray, neighbours: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> "Derivatives":
+        """Take central differences, given the voxels before and after along each axis."""
+        first, second = np.empty((2, 3, *centre.shape), np.float32)
+        for axis, (before, after) in enumerate(neighbours):
+            np.subtract(after, before, out=first[axis])
+            np.add(after, before, out=second[axis])
+        second -= 2 * centre
+        return cls(first, second)
 
 
 def sampled(frames: np.ndarray, *, conform: bool) -> Iterator[tuple[Derivatives, ...]]:
@@ -41,18 +49,19 @@ def sampled(frames: np.ndarray, *, conform: bool) -> Iterator[tuple[Derivatives,
     `frames` may be those moments already.
     """
     if not conform:
-        runs = triples(frames, _MOMENTS)
-        yield _on_lattice(runs.tobytes(), runs.shape, False)
-        return
-    chosen = frames if frames.ndim == 4 else moments(frames, None)
-    for start in range(0, len(chosen), _MOMENTS_AT_ONCE):
-        runs = chosen[start : start + _MOMENTS_AT_ONCE].reshape(-1, *chosen.shape[2:])
-        yield _on_lattice(runs.tobytes(), runs.shape, True)
+        parts = [triples(frames, _MOMENTS)]
+    else:
+        chosen = frames if frames.ndim == 4 else moments(frames, None)
+        starts = range(0, len(chosen), _MOMENTS_AT_ONCE)
+        parts = [chosen[at : at + _MOMENTS_AT_ONCE].reshape(-1, *chosen.shape[2:]) for at in starts]
+    for runs in parts:
+        known = _latest.made_of(runs)
+        if conform not in known:
+            known[conform] = _on_lattice(runs.astype(np.float32, order="C"), conform)
+        yield known[conform]
 
 
-@functools.lru_cache(maxsize=4)  # several descriptors ask for the same clip in turn
-def _on_lattice(pixels: bytes, shape: tuple[int, ...], conform: bool) -> tuple[Derivatives, ...]:
-    runs = np.frombuffer(pixels, np.uint8).reshape(shape).astype(np.float32)
+def _on_lattice(runs: np.ndarray, conform: bool) -> tuple[Derivatives, ...]:
     if conform:
         for frame in runs:
             cv2.GaussianBlur(frame, (3, 3), _BLUR, dst=frame)
@@ -63,9 +72,12 @@ def _on_lattice(pixels: bytes, shape: tuple[int, ...], conform: bool) -> tuple[D
         step = int(np.ceil(np.sqrt(excess)))
         past, now, future = volume[0::3], volume[1::3], volume[2::3]
         low, middle, high = slice(0, -2, step), slice(1, -1, step), slice(2, None, step)
-        before = np.array([past[:, middle, middle], now[:, low, middle], now[:, middle, low]])
-        after = np.array([future[:, middle, middle], now[:, high, middle], now[:, middle, high]])
-        scales.append(Derivatives.of(now[:, middle, middle], before, after))
+        neighbours = [
+            (past[:, middle, middle], future[:, middle, middle]),
+            (now[:, low, middle], now[:, high, middle]),
+            (now[:, middle, low], now[:, middle, high]),
+        ]
+        scales.append(Derivatives.of(now[:, middle, middle], neighbours))
     return tuple(scales)
 
 
@@ -96,9 +108,11 @@ def count_shapes(
     plus `noise`.
     """
     clear = np.abs(derivatives.first).sum(axis=0) / 4 + noise
-    codes = np.zeros(clear.shape, np.int16)
-    for response in (*derivatives.first, *derivatives.second):
-        codes *= 3
-        codes += response > clear
-        codes += response >= -clear
+    halves = []
+    for responses in derivatives:  # three digits fit in a byte, which is quicker to add
+        time, down, across = (responses > clear).view(np.uint8) + (responses >= -clear).view(
+            np.uint8
+        )
+        halves.append(9 * time + 3 * down + across)
+    codes = np.uint16(27) * halves[0] + halves[1]
     return np.bincount(_SHAPE_OF_CODE, np.bincount(codes.ravel(), weights, 3**6))

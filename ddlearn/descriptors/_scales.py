@@ -1,6 +1,8 @@
 """Frames of any size and number, brought to a few scales and to a bounded amount of work."""
 
+import threading
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +14,20 @@ FRAME_RATE = 10
 """Frames a second at which motion is described. Few cameras record fewer distinct frames."""
 
 _LONGEST_SIDE = 4  # in short sides
+
+
+class Latest(threading.local):
+    """What a thread made of the frames that it saw last. A clip's descriptors ask in turn."""
+
+    def __init__(self) -> None:
+        self._frames = np.empty(0, np.uint8)
+        self._made: dict[Any, Any] = {}
+
+    def made_of(self, frames: np.ndarray) -> dict[Any, Any]:
+        """Return the results that are kept for these frames, to read or to add to."""
+        if not np.array_equal(frames, self._frames):
+            self._frames, self._made = frames.copy(), {}
+        return self._made
 
 
 def shrunk(frames: np.ndarray, side: int) -> np.ndarray:
@@ -29,7 +45,10 @@ def octaves(frames: np.ndarray, n_scales: int) -> Iterator[np.ndarray]:
     volume = frames.astype(np.float32, copy=False)
     for scale in range(n_scales):
         if scale:
-            volume = np.array([cv2.pyrDown(frame) for frame in volume])
+            time, height, width = volume.shape
+            finer, volume = volume, np.empty((time, -(-height // 2), -(-width // 2)), np.float32)
+            for frame, halved in zip(finer, volume, strict=True):
+                cv2.pyrDown(frame, halved)
         yield volume
 
 

@@ -1,6 +1,5 @@
 """A clip in stretches of a few seconds, with the camera's panning and shaking taken out."""
 
-import threading
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ddlearn.descriptors._scales import SIDE, shrunk
+from ddlearn.descriptors._scales import SIDE, Latest, shrunk
 
 _STRETCH = 32
 _LONGEST_SPAN = 4
@@ -18,23 +17,14 @@ _LEAST_SHIFT = 0.05  # pixels
 _AGREEMENT = 0.3  # of the shift
 _MOST_CROPPED = 1 / 8  # of each side
 
+_latest = Latest()
+
 
 class Stretch(NamedTuple):
     """The same uint8 frames (time, height, width), at a short side of at most 112 and 56."""
 
     fine: np.ndarray
     coarse: np.ndarray
-
-
-class _LatestClip(threading.local):
-    """The stretches of the clip that a thread is describing: its descriptors ask in turn."""
-
-    def __init__(self) -> None:
-        self.frames = np.empty(0, np.uint8)
-        self.stretches: dict[tuple[int, int], Stretch] = {}
-
-
-_latest = _LatestClip()
 
 
 def stretches(frames: np.ndarray, span: int, *, shared: bool = False) -> Iterator[Stretch]:
@@ -45,13 +35,11 @@ def stretches(frames: np.ndarray, span: int, *, shared: bool = False) -> Iterato
     """
     if len(frames) < span:
         frames = frames[np.minimum(np.arange(span), len(frames) - 1)]
-    if not np.array_equal(frames, _latest.frames):
-        _latest.frames, _latest.stretches = frames.copy(), {}
-    frames, known = _latest.frames, _latest.stretches
+    known = _latest.made_of(frames)
     for start in range(0, len(frames) - span + 1, _STRETCH):
         stop = min(start + _STRETCH + (_LONGEST_SPAN if shared else span) - 1, len(frames))
         if (start, stop) not in known:
-            known[start, stop] = _steadied(shrunk(frames[start:stop], SIDE))
+            known[start, stop] = _steadied(shrunk(frames[start:stop].copy(), SIDE))
         yield Stretch(*(volume[: _STRETCH + span - 1] for volume in known[start, stop]))
 
 

@@ -50,8 +50,11 @@ def roots(counts: np.ndarray, epsilon: float = 1e-9) -> np.ndarray:
 
 
 def octave(sizes: np.ndarray, least: float, n_bins: int) -> np.ndarray:
-    """Number the bins that end at `least`, twice that, four times that, and so on."""
-    return np.frexp(np.clip(sizes / np.float32(least), 0.5, 2.0 ** (n_bins - 2)))[1]
+    """Number the bins that end at `least`, twice that, four times that, and so on, as uint8."""
+    ratios, bins = sizes / np.float32(least), np.zeros(sizes.shape, np.uint8)
+    for power in range(n_bins - 1):
+        bins += (ratios >= 2**power).view(np.uint8)
+    return bins
 
 
 def sector(down: np.ndarray, across: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
 from ddlearn.descriptors._derivatives import (
@@ -48,14 +49,17 @@ class Change(Conformable):
 
 def _votes(volume: np.ndarray) -> np.ndarray:
     time, height, width = volume.shape
-    steps = np.abs(volume[1:] - volume[:-1])
+    rows = volume.reshape(time, -1)
+    steps = cv2.absdiff(rows[1:], rows[:-1]).reshape(-1, height, width)
     change = steps[:-1] + steps[1:]
     change[:, [0, -1]] = change[:, :, [0, -1]] = 0
     places = np.flatnonzero(change > _NOISE)
     every = len(places) // (_VOXELS_A_FRAME * time) + 1
-    places = places[::every]
+    places = places[::every].copy()
     weights = every * np.minimum(change.take(places) - _NOISE, _FULL_VOTE)
-    places = places + height * width
-    strides = np.array([[height * width], [width], [1]])
-    neighbours = volume.take(places - strides), volume.take(places + strides)
-    return count_shapes(Derivatives.of(volume.take(places), *neighbours), weights)
+
+    def beside(offset: int) -> np.ndarray:
+        return rows.ravel()[height * width + offset :].take(places, mode="clip")
+
+    neighbours = [(beside(-stride), beside(stride)) for stride in (height * width, width, 1)]
+    return count_shapes(Derivatives.of(beside(0), neighbours), weights)

@@ -17,6 +17,7 @@ _SHORTEST = 0.3  # seconds: the four frames that a motion descriptor needs
 _STEP = 1 / 25  # seconds
 _MOMENTS_A_SECOND, _LEAST_MOMENTS = 5, 12
 _SLACK = 1e-3  # seconds: containers round their times to this
+_UNSEEN = 1e-3  # of a blend: so small a share cannot change a grey level
 
 
 def conformed(frames: np.ndarray, times: np.ndarray | None) -> np.ndarray:
@@ -70,7 +71,9 @@ def _pictures_at(frames: np.ndarray, positions: np.ndarray) -> np.ndarray:
     inside = cache(lambda number: shrunk(frames[number, None], SIDE)[0][box])
     whole, last = positions.astype(int), len(frames) - 1
     pictures = [
-        cv2.addWeighted(inside(i), 1 - share, inside(min(i + 1, last) if share else i), share, 0)
+        cv2.addWeighted(inside(i), 1 - share, inside(min(i + 1, last)), share, 0)
+        if _UNSEEN < share < 1 - _UNSEEN
+        else inside(i + round(share))
         for i, share in zip(whole.tolist(), (positions - whole).tolist(), strict=True)
     ]
     factor = min(seen.shape[1:]) / min(pictures[0].shape)

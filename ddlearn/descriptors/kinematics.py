@@ -1,7 +1,6 @@
 """How things move against the background: statistics of dense optical flow."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar
 
 import cv2
@@ -61,7 +60,8 @@ def _votes(frames: np.ndarray) -> np.ndarray:
 
     _, height, width = change.shape
     t, y, x = np.unravel_index(places, change.shape)
-    vectors = _flow(frames).view(np.complex64).ravel()  # across + i down
+    needed = np.bincount(np.concatenate([t, t + 1]), minlength=len(frames) - 1) > 0
+    vectors = _flow(frames, needed).view(np.complex64).ravel()  # across + i down
     now = vectors[places]
     y_next = np.clip(np.rint(y + now.imag), 0, height - 1).astype(np.intp)
     x_next = np.clip(np.rint(x + now.real), 0, width - 1).astype(np.intp)
@@ -70,11 +70,14 @@ def _votes(frames: np.ndarray) -> np.ndarray:
     return _histograms(now, then, down, across, weights)
 
 
-def _flow(frames: np.ndarray) -> np.ndarray:
-    """Return each frame's flow to the next, (time - 1, height, width, 2): across, then down."""
+def _flow(frames: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    """Return the `needed` frames' flow to the next, (time - 1, height, width, 2): across, down."""
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     search.setFinestScale(0)
-    return np.array([search.calc(a, b, None) for a, b in pairwise(frames)])  # type: ignore[call-overload]
+    flow = np.zeros((len(needed), *frames.shape[1:], 2), np.float32)
+    for t in np.flatnonzero(needed):
+        flow[t] = search.calc(frames[t], frames[t + 1], None)  # type: ignore[call-overload]
+    return flow
 
 
 def _histograms(

@@ -42,9 +42,9 @@ def encode(pixels: np.ndarray) -> bytes:
 
 def decode(still: bytes) -> np.ndarray:
     """Return a still as uint8 RGB (height, width, 3)."""
-    bgr = cv2.imdecode(np.frombuffer(still, np.uint8), cv2.IMREAD_COLOR)
-    assert bgr is not None
-    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    rgb = cv2.imdecode(np.frombuffer(still, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert rgb is not None
+    return rgb
 
 
 def same_part(picture: np.ndarray, box: Sequence[slice], size: Sequence[int]) -> np.ndarray:
