@@ -15,7 +15,7 @@ from ddlearn.api.stores import StorePath, as_clips
 from ddlearn.checks import refuse_options, share, whole_number
 from ddlearn.clips import Clips, LostFramesError
 from ddlearn.compute.description import for_sizes
-from ddlearn.descriptors import LBP, Martin
+from ddlearn.descriptors._vectors import VectorDescriptor
 from ddlearn.detection.result import EventResult
 from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
@@ -297,7 +297,12 @@ def _shown(preset: str, settings: Any, descriptors: list[Any], seed: int) -> dic
     plain = {name: list(v) if isinstance(v, tuple) else v for name, v in vars(settings).items()}
     names = [descriptor.name for descriptor in descriptors]
     shown = {"preset": preset, **plain, "descriptors": names, "seed": seed}
-    for descriptor in descriptors:
+    for descriptor in (one for one in descriptors if not isinstance(one, VectorDescriptor)):
+        from ddlearn.descriptors import (
+            LBP,
+            Martin,
+        )  # they import Numba, which `best` can do without
+
         if isinstance(descriptor, Martin):
             shown["lds_order"] = descriptor.order
         elif isinstance(descriptor, LBP):

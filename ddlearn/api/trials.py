@@ -89,11 +89,11 @@ def across(train: Clips, test: Clips, group_by: Any) -> Plan:
 
 def leaks(plan: Plan, runner: Runner) -> list[str]:
     """Warn if copies of one clip lie on both sides of a split, unless every item has a group."""
-    from ddlearn.exploration.duplicates import near_duplicates
-
     clips = plan.views[0]
     if len(plan.views) > 1 or None not in plan.groups:
         return []
+    from ddlearn.exploration.duplicates import near_duplicates
+
     # The search is quadratic, so in a large set it is confined to a sample.
     sample = np.sort(np.random.default_rng(0).permutation(len(clips))[:_SEARCHED_FOR_COPIES])
     try:

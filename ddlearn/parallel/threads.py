@@ -1,12 +1,14 @@
 """Running a stage on the cores of this machine."""
 
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
@@ -20,6 +22,7 @@ class ThreadPool:
     def __init__(self, stage: str, function: Callable[[Any], Any]) -> None:
         self.threads = count_cores()
         self._function = function
+        _keep_freed_memory()
         self._executor = ThreadPoolExecutor(self.threads, thread_name_prefix=stage)
         self._exits = ExitStack()
         self._exits.enter_context(serial_libraries())
@@ -43,6 +46,15 @@ class ThreadPool:
         """Drop the tasks that have not started, and wait for the others."""
         with self._exits:
             self._executor.shutdown(cancel_futures=True)
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Spare each task the page faults of taking back the memory that the last one freed.
+
+    Once glibc has freed a block this large, it keeps up to twice as much in hand.
+    """
+    np.empty(30 << 20, np.uint8)
 
 
 @functools.cache
@@ -78,8 +90,14 @@ def limit_libraries() -> dict[str, Callable[[], Any]]:
     import cv2
 
     libraries = {"opencv": (cv2.setNumThreads, cv2.getNumThreads())}
-    for library in ThreadpoolController().lib_controllers:
+    for library in _libraries(len(sys.modules)):
         libraries[library.filepath] = (library.set_num_threads, library.num_threads)
     for set_threads, _ in libraries.values():
         set_threads(1)
     return {name: functools.partial(call, count) for name, (call, count) in libraries.items()}
+
+
+@functools.lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> list[Any]:
+    """Find the loaded libraries. That is slow, so it is done again only after an import."""
+    return ThreadpoolController().lib_controllers
