@@ -7,6 +7,7 @@ Everything runs as a fresh process on all cores, and every ratio comes from one 
 """
 
 import argparse
+import compileall
 import itertools
 import os
 import shutil
@@ -203,6 +204,8 @@ def main():
     parser.add_argument("parts", nargs="*", default=["evaluate", "peer", "scan", "predict"])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
+    # As an installer does. Python may be set to write no bytecode, and would compile at each start.
+    compileall.compile_dir(Path(__file__).parents[1] / "ddlearn", quiet=1)
     if {"evaluate", "peer"} & set(arguments.parts):
         time_evaluate(arguments.folder, "peer" in arguments.parts)
     if "scan" in arguments.parts:
