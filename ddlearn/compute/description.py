@@ -25,12 +25,9 @@ from ddlearn.errors import InputError
 from ddlearn.parallel import Runner
 from ddlearn.parallel.shipping import send_by_value
 from ddlearn.store import Descriptions, Extent, Frames
-from ddlearn.store.chunks import by_chunk, power_of_two_below
+from ddlearn.store.chunks import by_chunk
+from ddlearn.store.descriptions import chunk_for
 from ddlearn.store.location import size_in_words
-
-_CHUNK_BYTES = 16 << 20
-_CHUNK_FRAME_BYTES = 64 << 20  # keeps the task that describes a chunk short
-_CHUNK_ITEMS = (16, 128)
 
 # A clip, and which of a stage's descriptors lack it.
 _Job = tuple[Extent, list[int]]
@@ -248,12 +245,8 @@ def _lay_out(clips: Clips, descriptor: Any, key: str, runner: Runner) -> Descrip
         name: values.astype(np.result_type(values, examples[-1].get(name, values)))
         for name, values in examples[0].items()
     }
-    limit = min(
-        _CHUNK_BYTES / sum(values.nbytes for values in example.values()),
-        _CHUNK_FRAME_BYTES / math.prod(catalog.extent(longest).shape),
-        np.clip(len(catalog.items) / 8, *_CHUNK_ITEMS),
-    )
-    return Descriptions.create(clips.store.location, key, example, chunk=power_of_two_below(limit))
+    chunk = chunk_for(example, len(catalog.items), math.prod(catalog.extent(longest).shape))
+    return Descriptions.create(clips.store.location, key, example, chunk=chunk)
 
 
 def _describe_one(descriptor: Any, frames: Frames, extent: Extent) -> Fields:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ddlearn.clips import Clips
+from ddlearn.descriptors.blocks import Fields
 from ddlearn.descriptors.footage import Footage
 from ddlearn.descriptors.stills import pack
 from ddlearn.display import name_some
@@ -27,6 +28,7 @@ class Decoded(NamedTuple):
     facts: dict[str, Any]
     problem: str | None = None
     is_edited: bool = False  # the file no longer gives the frames that are stored
+    descriptions: list[Fields] | None = None
 
 
 class Place(NamedTuple):
@@ -120,11 +122,12 @@ def decode_all(
     stage: str,
     decode: Callable[[Any], list[Decoded]],
     batches: Sequence[Any],
+    described: dict[int, list[Fields]] | None = None,
     **options: Any,
 ) -> set[int]:
     """Run `decode` on each batch, saving the catalog along the way and at any end.
 
-    Returns the slots whose files were edited.
+    Returns the slots whose files were edited. Descriptions go into `described`, by slot.
     """
     lease, edited = runner.hold(store), set()
 
@@ -140,6 +143,8 @@ def decode_all(
         for _, results in runner.as_completed(stage, decode, batches, unit="items", **options):
             for result in results:
                 _record(catalog, result)
+                if result.descriptions and described is not None:
+                    described[result.slot] = result.descriptions
             edited |= {result.slot for result in results if result.is_edited}
             if time.monotonic() > due:
                 due = checkpoint()

@@ -2,9 +2,10 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -58,14 +59,20 @@ def default_store(
 
 
 def ingest_folder(
-    listing: Listing, location: Location, runner: Runner, *, skip_bad: bool, folders: str | None
+    listing: Listing,
+    location: Location,
+    runner: Runner,
+    *,
+    skip_bad: bool,
+    folders: str | None,
+    descriptors: Sequence[Any] = (),
 ) -> Clips:
     """Bring the store in line with the folder, and return only the listed items."""
     if (store := Store.find(location)) and store.catalog().recipe:
         raise InputError(f"{location} holds clips cut by compile. Name another store.")
     terms = Terms(mirror=True, folders=folders)
     whole, slots = ingest_listing(
-        listing, location, Preparation(), terms, runner, skip_bad=skip_bad
+        listing, location, Preparation(), terms, runner, skip_bad=skip_bad, descriptors=descriptors
     )
     catalog = whole.catalog
     if _has_own_settings(catalog):

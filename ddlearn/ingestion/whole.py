@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ddlearn.clips import Clips
+from ddlearn.descriptors.blocks import Fields, describe_clip
 from ddlearn.errors import InputError
-from ddlearn.ingestion import admission, decoding
+from ddlearn.ingestion import admission, decoding, describing
 from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.decoding import Decoded, Place
 from ddlearn.parallel import Runner
@@ -21,8 +22,15 @@ from ddlearn.store.frames import frame_chunk_for, stored_size
 from ddlearn.store.location import size_in_words
 
 _TASK_SECONDS = 0.5
+_LOCAL_TASK_SECONDS = 0.05  # a thread's task costs next to nothing, and short ones end together
 _SAMPLED = 3
 _OPENING = 64
+
+
+class _Work(NamedTuple):
+    place: Place
+    entry: Entry
+    is_described: bool
 
 
 class _Sample(NamedTuple):
@@ -39,10 +47,12 @@ def ingest_listing(
     runner: Runner,
     *,
     skip_bad: bool,
+    descriptors: Sequence[Any] = (),
 ) -> tuple[Clips, list[int]]:
     """Decode those items of `listing` that the store lacks. Return the store, and their slots.
 
     A new store that mirrors a folder has the working size even if all the clips are of one size.
+    Labelled videos are described on the way, by those of `descriptors` that are light.
     """
     first, shrink = None, terms.mirror
     if Store.find(location) is None:  # settings that suit no file leave no store behind
@@ -61,15 +71,24 @@ def ingest_listing(
     decoding.say_notes(listing, catalog, runner)
 
     places = decoding.places_to_fill(store, catalog, slots, offered, runner)
+    descriptors = describing.light_ones(descriptors)
+    described: dict[int, list[Fields]] = {}
     while places:
-        work = [(place, listing.entries[at]) for at, place in places.items()]
+        labelled = [
+            at for at in places if descriptors and catalog.items[slots[at]].label is not None
+        ]
+        wanted = set(labelled[: describing.MOST_DESCRIBED])
+        work = [_Work(place, listing.entries[at], at in wanted) for at, place in places.items()]
         sample = sample or _sample(listing.entries, preparation)
-        differing = _decode_work(store, catalog, work, sample, runner)
+        differing = _decode_work(store, catalog, work, sample, runner, descriptors, described)
         edited = {at: offered[at] for at in places if slots[at] in differing}
         for note in admission.renew(catalog, slots, edited, terms):
             runner.say(note)
         places = {at: Place.of(catalog, slots[at]) for at in edited}
-    return decoding.finish(store, catalog, slots, offered, runner, skip_bad=skip_bad), slots
+    clips = decoding.finish(store, catalog, slots, offered, runner, skip_bad=skip_bad)
+    if described:
+        describing.keep_descriptions(store, catalog, descriptors, described)
+    return clips, slots
 
 
 def _first_look(listing: Listing, given: Preparation, shrink: bool) -> tuple[Preparation, _Sample]:
@@ -100,19 +119,35 @@ def _common_size(listing: Listing) -> tuple[int, int] | None:
 
 
 def _decode_work(
-    store: Store, catalog: Catalog, work: list[tuple[Place, Entry]], sample: _Sample, runner: Runner
+    store: Store,
+    catalog: Catalog,
+    work: list[_Work],
+    sample: _Sample,
+    runner: Runner,
+    descriptors: Sequence[Any],
+    described: dict[int, list[Fields]],
 ) -> set[int]:
-    on_driver = not runner.sees([entry.path for _, entry in work])
+    on_driver = not runner.sees([one.entry.path for one in work])
     disk = len(work) * sample.stored_bytes
-    is_unseen = on_driver and runner.client and work[0][1].path
+    is_unseen = on_driver and runner.client and work[0].entry.path
     where = " here, since the workers cannot see the files" if is_unseen else ""
     runner.announce(f"Decoding {len(work):,} items{where}. They need about {size_in_words(disk)}.")
     store.location.check_room(disk)
-    batches = runner.batches(work, min(round(_TASK_SECONDS / sample.seconds), 256))
-    decode = partial(_decode, store.frames(catalog), Preparation.from_dict(catalog.preparation))
+    seconds = _LOCAL_TASK_SECONDS if on_driver else _TASK_SECONDS
+    batches = runner.batches(work, min(round(seconds / sample.seconds), 256))
+    preparation = Preparation.from_dict(catalog.preparation)
+    decode = partial(_decode, store.frames(catalog), preparation, descriptors)
     sizes = [len(batch) for batch in batches]
     return decoding.decode_all(
-        store, catalog, runner, "decode", decode, batches, sizes=sizes, on_driver=on_driver
+        store,
+        catalog,
+        runner,
+        "decode",
+        decode,
+        batches,
+        described,
+        sizes=sizes,
+        on_driver=on_driver,
     )
 
 
@@ -149,14 +184,19 @@ def _length(entry: Entry, preparation: Preparation, fps: float | None) -> float:
 
 
 def _decode(
-    target: Frames, preparation: Preparation, batch: list[tuple[Place, Entry]]
+    target: Frames, preparation: Preparation, descriptors: Sequence[Any], batch: list[_Work]
 ) -> list[Decoded]:
     results = []
-    for place, entry in batch:
+    for place, entry, is_described in batch:
         try:
             clip = entry.read(preparation)
         except InputError as error:
             results.append(Decoded(place.slot, {}, str(error)))
-        else:
-            results.append(place.fill(target, clip.footage, clip.fps, clip.notes))
+            continue
+        footage = clip.footage
+        result = place.fill(target, footage, clip.fps, clip.notes)
+        if is_described and clip.times is not None and not result.is_edited:
+            descriptions = [describe_clip(one, footage, place.id) for one in descriptors]
+            result = result._replace(descriptions=descriptions)
+        results.append(result)
     return results

@@ -14,12 +14,25 @@ from ddlearn.store.chunks import (
     ChunkedArray,
     LostChunkError,
     by_chunk,
+    power_of_two_below,
     read_attributes,
     write_group,
 )
 from ddlearn.store.location import Location
 
 _MARKS = "_described"
+_CHUNK_BYTES = 16 << 20
+_CHUNK_FRAME_BYTES = 64 << 20  # keeps the task that describes a chunk short
+_CHUNK_ITEMS = (16, 128)
+
+
+def chunk_for(example: Fields, n_items: int, clip_bytes: int) -> int:
+    """Choose how many items share a chunk, from a description and the size of a long clip."""
+    item_bytes = sum(values.nbytes for values in example.values())
+    spread = np.clip(n_items / 8, *_CHUNK_ITEMS)
+    return power_of_two_below(
+        min(_CHUNK_BYTES / item_bytes, _CHUNK_FRAME_BYTES / clip_bytes, spread)
+    )
 
 
 @dataclass(frozen=True)
