@@ -1,20 +1,25 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 COMPOSE := $(CURDIR)/.versions/compose
 
-.PHONY: demo test test-slow test-pretrained release-check lint docs
+.PHONY: demo test test-slow test-ci test-pretrained release-check lint docs
 
 demo: $(VENV)/.core
 	rm -rf build/demo
 	$(BIN)/ddlearn demo build/demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(PYTEST)
 
-# Whole jobs on real data, faults, notebooks, an install, the manual and S3.
+# Whole jobs on real data, faults, tutorials, browsers, an install, the manual and S3.
 test-slow: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile -m "slow and not pretrained and not before_release" --durations 15
+	$(PYTEST) -m "slow and not pretrained and not before_release" --durations 15
+
+# The two above in one run, which shares their fixtures. tests/conftest.py sets the order.
+test-ci: $(VENV)/.dev
+	$(PYTEST) --no-loadscope-reorder -m "not pretrained and not before_release" --durations 30
 
 test-pretrained: $(VENV)/.dev
 	$(BIN)/pip install --quiet -e ".[pretrained]"
@@ -23,7 +28,7 @@ test-pretrained: $(VENV)/.dev
 # What CI leaves out. Of the Kubernetes operator, only the schemas are used.
 release-check: $(VENV)/.dev $(COMPOSE)/bin/docker-compose
 	$(BIN)/pip install --quiet --no-deps dask-kubernetes
-	PATH="$$PATH:$(COMPOSE)/bin" $(BIN)/pytest -q -n 2 --dist loadfile -m before_release
+	PATH="$$PATH:$(COMPOSE)/bin" $(PYTEST) -m before_release
 	.ci/versions
 
 # The manual and the API reference, in build/docs.

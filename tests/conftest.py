@@ -20,6 +20,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def traffic(data, tmp_path_factory):
+    """The Traffic data set, cropped as in the manual."""
+    import ddlearn
+
+    store = tmp_path_factory.mktemp("traffic") / "traffic.zarr"
+    return ddlearn.ingest(data / "traffic", store, skip_frames=1, scale=0.25, crop="12,32,48,48")
+
+
+@pytest.fixture(scope="session")
 def cluster():
     """A real cluster of two worker processes."""
     from distributed import LocalCluster

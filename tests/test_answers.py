@@ -47,9 +47,11 @@ def test_a_cctv_model_flags_foreign_footage_and_few_new_cameras(data, cctv, resu
     assert np.mean(false_alarms) <= 0.15
 
 
-def test_events_find_each_stretch_of_spliced_traffic(data, tmp_path):
-    preparation = {"skip_frames": 1, "scale": 0.25, "crop": "12,32,48,48"}
-    traffic = ddlearn.ingest(data / "traffic", tmp_path / "traffic.zarr", **preparation)
+def test_paper_keeps_its_accuracy_on_traffic(traffic):
+    assert ddlearn.evaluate(traffic, preset="paper", splits="official").accuracy >= 0.93
+
+
+def test_events_find_each_stretch_of_spliced_traffic(data, traffic, tmp_path):
     train, test = traffic.official_splits[0]
     model = ddlearn.fit(traffic[train])
     spare = {label: iter(traffic[test].select(labels=[label]).ids) for label in traffic.classes}

@@ -8,7 +8,6 @@ nbformat = pytest.importorskip("nbformat", reason="needs the dev extra")
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
 NOTEBOOKS = sorted(path.name for path in FOLDER.glob("*.ipynb"))
-OF_THE_PAPERS = ("2-", "3-", "4-")
 
 
 def code_cells(notebook):
@@ -24,7 +23,8 @@ def test_notebooks_start_with_their_settings_and_hold_no_outputs():
 
 
 def marked(name):
-    mark = pytest.mark.before_release if name.startswith(OF_THE_PAPERS) else pytest.mark.slow
+    """CI runs the first. The others do jobs that it runs in tutorials and tests."""
+    mark = pytest.mark.slow if name == NOTEBOOKS[0] else pytest.mark.before_release
     return pytest.param(name, marks=mark)
 
 

@@ -204,6 +204,7 @@ def test_image_protocols(
 
 
 @pytest.mark.before_release
+@pytest.mark.before_release
 def test_mit67_uses_its_lists_and_sweeps_regions_and_words(tmp_path, store, quick_joint):
     names = write_images(tmp_path / "Images", 6)
     test = names[::6]

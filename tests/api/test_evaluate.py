@@ -76,6 +76,7 @@ class Change(Rows):
         return np.diff(frames.astype(float), axis=0).ravel()
 
 
+@pytest.mark.before_release
 def test_a_huge_fit_leaves_most_of_the_matrix_uncomputed(tmp_path):
     labels = np.arange(1500) % 30
     frames = np.random.default_rng(0).integers(0, 8, (1500, 2, 2, 2), np.uint8)

@@ -121,7 +121,9 @@ def test_a_large_function_outlives_the_only_worker():
     assert pids[-1] != first
 
 
-@pytest.mark.parametrize("where", [(), ("--workers", 2)])
+@pytest.mark.parametrize(
+    "where", [(), pytest.param(("--workers", 2), marks=pytest.mark.before_release)]
+)
 def test_ctrl_c(toy_store, where):
     process = start_cli("distances", toy_store.url, *SLOW, *where, **SMALL_TILES)
     wait_for_tiles(toy_store.url)
@@ -225,7 +227,10 @@ def decoded(path):
     return Store.open(Location(path)).catalog().slots("decoded")
 
 
-@pytest.mark.parametrize(("sent", "append"), [(signal.SIGKILL, True), (signal.SIGINT, False)])
+@pytest.mark.parametrize(
+    ("sent", "append"),
+    [(signal.SIGKILL, True), pytest.param(signal.SIGINT, False, marks=pytest.mark.before_release)],
+)
 def test_an_interrupted_ingest(tmp_path, videos, sent, append):
     (source, expected), store = videos, tmp_path / "s.zarr"
     if append:

@@ -12,7 +12,10 @@ from tests.toys import Fatal, run_cli, toy_clips, write_clips
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("command", ["features", "predict", "explore"])
+@pytest.mark.parametrize(
+    "command",
+    ["features", "predict", pytest.param("explore", marks=pytest.mark.before_release)],
+)
 def test_a_killed_driver_or_worker(tmp_path, command):
     frames, labels = toy_clips(96)
     frames[92, 0, 0, 0] = 255

@@ -25,13 +25,10 @@ def test_best_sees_texture_layout_and_motion_from_three_clips(tmp_path):
 
 
 @pytest.mark.slow
-def test_best_on_traffic_is_unmoved_by_a_useless_descriptor(data, tmp_path):
-    clips = ddlearn.ingest(
-        data / "traffic", tmp_path / "t.zarr", skip_frames=1, scale=0.25, crop="12,32,48,48"
-    )
-    clean = ddlearn.evaluate(clips, preset="best", splits="official")
+def test_best_on_traffic_is_unmoved_by_a_useless_descriptor(traffic):
+    clean = ddlearn.evaluate(traffic, preset="best", splits="official")
     noisy = ddlearn.evaluate(
-        clips, preset="best", splits="official", descriptors=[*clean.descriptors, RandomPoint()]
+        traffic, preset="best", splits="official", descriptors=[*clean.descriptors, RandomPoint()]
     )
     assert [trial.weights[-1] for trial in noisy.trials] == [0] * 4
     assert noisy.accuracy == clean.accuracy > 0.95

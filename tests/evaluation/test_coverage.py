@@ -15,7 +15,7 @@ def test_intervals_cover_and_equals_are_not_told_apart(name):
     assert found.false_winners <= 0.075
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_no_case_falls_far_short_and_together_they_hold():
     found = {name: simulate(case, runs=40) for name, case in CASES.items() if name not in QUICK}
     covered = {name: min(one.intervals.values())[0] for name, one in found.items()}

@@ -36,7 +36,7 @@ def test_the_small_requirements_are_some_of_the_packages_own():
     assert small and small < set(full)
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_a_small_install_answers_as_the_full_one_does_with_each_kind_of_model(yard, tmp_path):
     ddlearn.generated.recordings(tmp_path / "usual", count=2, labels=())
     ddlearn.fit(tmp_path / "usual", normal=True, store=tmp_path / "a").save(yard / "normal")

@@ -283,7 +283,7 @@ def test_blocks_screen_and_say_what_stands_in_for_auto():
         DLPegasos(classifier="svm").fit_blocks(reader(X), y)
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_blocks_hold_little_of_36000_items():
     import tracemalloc
 

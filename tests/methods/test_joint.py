@@ -190,7 +190,7 @@ def test_bad_settings_are_named(images, changes, message):
         fit(images, **changes)
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_a_small_part_of_15_scenes(data, tmp_path):
     for label in ("Bedroom", "Coast", "Forest", "Kitchen", "Street"):
         (tmp_path / "scenes" / label).mkdir(parents=True)
