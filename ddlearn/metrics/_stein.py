@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 from ddlearn._jit import kernel
 from ddlearn.metrics._blocks import interleave
 from ddlearn.metrics._simd import (
+    LINE_BYTES,
     VECTOR_BYTES,
     aligned,
     broadcast,
@@ -23,6 +24,7 @@ from ddlearn.metrics._simd import (
     load,
     maximum,
     multiply_add,
+    prefetch,
     sqrt,
     store,
 )
@@ -48,6 +50,7 @@ def fill_log_determinants(
     transitions = aligned((size, size, _LANES), np.float64)
     matrix = aligned((size, size, _LANES), np.float64)
     carried = aligned((2, size, _LANES), np.float64)
+    shares = aligned((size, _LANES), np.float64)
     for a in range(size):
         for b in range(size):
             store(matrix, (a, b, 0), constant(matrix, 0))
@@ -55,11 +58,15 @@ def fill_log_determinants(
         interleave(many, first, transitions)
         for j in range(len(few)):
             for a in range(order):
+                for lane in range(_LANES):  # the next G lies in too many rows to be foreseen
+                    row, end = (first + lane) * order + a, (j + 2) * order
+                    prefetch(products, (row, end - LINE_BYTES // 4))
+                    prefetch(products, (row, end))
                 for b in range(order):
                     at = (first * order + a, j * order + b)
                     store(matrix, (a, b, 0), gather(products, at, step, len(many) - first, matrix))
             _solve(transitions, few, j, matrix, carried)
-            _triangulate(matrix, order)
+            _triangulate(matrix, order, shares)
             for lane in range(min(_LANES, len(many) - first)):
                 logs[first + lane, j] = _log_diagonal(matrix, order, lane) / 2
 
@@ -144,36 +151,45 @@ def _solve(many: np.ndarray, few: np.ndarray, n: int, matrix: np.ndarray, carrie
 
 
 @register_jitable
-def _triangulate(matrix: np.ndarray, order: int) -> None:
+def _triangulate(matrix: np.ndarray, order: int, shares: np.ndarray) -> None:
     """Leave the squares of a triangular factor's diagonal on the diagonal.
 
-    Householder reflections need no pivoting, which would differ from lane to lane. Rows are taken
-    two at a time; a last odd one is paired with itself.
+    Householder reflections need no pivoting, which would differ from lane to lane. One pass over a
+    row applies the last reflection, and finds the row's share of the next, which `shares` holds.
+    Rows are taken three at a time; at the end the last one repeats.
     """
     zero, tiny = constant(matrix, 0), constant(matrix, _TINY)
+    for r in range(order):
+        store(shares, (r, 0), zero)
     for k in range(order):
-        square = zero
+        last, square, share = max(k - 1, 0), zero, load(shares, (k, 0))
         for c in range(k, order):
-            value = load(matrix, (k, c, 0))
+            value = multiply_add(load(matrix, (last, c, 0)), share, load(matrix, (k, c, 0)))
+            store(matrix, (k, c, 0), value)
             square = multiply_add(value, value, square)
         square = maximum(square, tiny)
         pivot = load(matrix, (k, k, 0))
         norm = copysign(sqrt(square), pivot)
         store(matrix, (k, k, 0), pivot + norm)
         scale = constant(matrix, -1) / (norm * (pivot + norm))
-        for r0 in range(k + 1, order, 2):
-            r1 = min(r0 + 1, order - 1)
-            dot0 = dot1 = zero
+        for r0 in range(k + 1, order, 3):
+            r1, r2 = min(r0 + 1, order - 1), min(r0 + 2, order - 1)
+            s0, s1, s2 = load(shares, (r0, 0)), load(shares, (r1, 0)), load(shares, (r2, 0))
+            dot0 = dot1 = dot2 = zero
             for c in range(k, order):
-                value = load(matrix, (k, c, 0))
-                dot0 = multiply_add(value, load(matrix, (r0, c, 0)), dot0)
-                dot1 = multiply_add(value, load(matrix, (r1, c, 0)), dot1)
-            dot0, dot1 = dot0 * scale, dot1 * scale
-            for c in range(k + 1, order):
-                value = load(matrix, (k, c, 0))
-                row0, row1 = load(matrix, (r0, c, 0)), load(matrix, (r1, c, 0))
-                store(matrix, (r0, c, 0), multiply_add(value, dot0, row0))
-                store(matrix, (r1, c, 0), multiply_add(value, dot1, row1))
+                old, new = load(matrix, (last, c, 0)), load(matrix, (k, c, 0))
+                x0 = multiply_add(old, s0, load(matrix, (r0, c, 0)))
+                x1 = multiply_add(old, s1, load(matrix, (r1, c, 0)))
+                x2 = multiply_add(old, s2, load(matrix, (r2, c, 0)))
+                store(matrix, (r0, c, 0), x0)
+                store(matrix, (r1, c, 0), x1)
+                store(matrix, (r2, c, 0), x2)
+                dot0 = multiply_add(new, x0, dot0)
+                dot1 = multiply_add(new, x1, dot1)
+                dot2 = multiply_add(new, x2, dot2)
+            store(shares, (r0, 0), dot0 * scale)
+            store(shares, (r1, 0), dot1 * scale)
+            store(shares, (r2, 0), dot2 * scale)
         store(matrix, (k, k, 0), square)
 
 
