@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from ddlearn.descriptors.lbp import LBP
 from ddlearn.descriptors.martin import Martin
 from ddlearn.descriptors.phog import PHOG
+from ddlearn.metrics._martin import _FEW
 from ddlearn.metrics._products import row_products
 from ddlearn.sources import Preparation, open_entry
 from tests.naive import distances as naive
@@ -99,8 +100,8 @@ def time_products(descriptor, clips):
     out = np.empty((len(query), len(reference)), np.float32)
 
     def ours():
-        for first in range(0, len(reference), 400):
-            row_products(query, reference[first : first + 400])
+        for first in range(0, len(reference), _FEW):
+            row_products(query, reference[first : first + _FEW])
 
     pairs = (len(clips) / 2) ** 2
     return microseconds(np.matmul, query, reference.T, out) / pairs, microseconds(ours) / pairs

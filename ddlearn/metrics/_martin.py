@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 from ddlearn.errors import InputError
 from ddlearn.metrics._blocks import mirror
 from ddlearn.metrics._products import row_products
+from ddlearn.metrics._simd import VECTOR_BYTES
 from ddlearn.metrics._stein import fill_log_determinants
 
 # The most that one state adds to a distance, on average: as if its angle's cosine were 1e-6.
 _CAP_PER_STATE = -2 * math.log(1e-6)
 
-# States per side of one matrix product: the few stay in the cache, and the result is 5 MB.
-_MANY, _FEW = 3200, 400
+# States per side of one matrix product, whose result is then 5 or 10 MB. The few stay in the
+# level 2 cache, of which processors with AVX-512 have a megabyte or more.
+_MANY, _FEW = 3200, 800 if VECTOR_BYTES == 64 else 400
 
 
 def martin_form(transition: ArrayLike, observation: ArrayLike) -> dict[str, np.ndarray]:
@@ -88,6 +90,8 @@ def martin(query: Mapping[str, np.ndarray], reference: Mapping[str, np.ndarray])
     many, few = _pad(query["transition"]), _pad(reference["transition"])
     order = many_bases.shape[1]
     height, width = max(1, _MANY // order), max(1, _FEW // order)
+    if query is reference:  # narrow columns leave out more of the lower triangle
+        width = min(width, max(m // 4, 8))
     logs = np.zeros((n, m))
     for left in range(0, m, width):
         columns = slice(left, left + width)

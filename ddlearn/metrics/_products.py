@@ -35,7 +35,7 @@ def row_products(many: np.ndarray, few: np.ndarray) -> np.ndarray:
     Parameters
     ----------
     many, few : contiguous ndarray of float32, shapes (n, length) and (m, length)
-        `many` is read once. `few` should be at most some 400 rows, to stay in the cache.
+        `many` is read once. A kilobyte of each row of `few` should fit in the level 2 cache.
     """
     height, width = len(many) + -len(many) % _HEIGHT, len(few) + -len(few) % _LANES
     products = aligned((height, width), np.float32)
@@ -55,10 +55,9 @@ def row_products(many: np.ndarray, few: np.ndarray) -> np.ndarray:
                     target[k] = source[k]
             for p in range(len(panels)):
                 # Each panel's turn fetches a share of the next strip, and its own running totals.
-                for row in range(p, _HEIGHT, len(panels)):
-                    for k in range(0, depth + _LINE, _LINE):
-                        prefetch(many, (i + _HEIGHT + row, start + k))
                 for row in range(_HEIGHT):
+                    for k in range(p * _LINE, depth + _LINE, len(panels) * _LINE):
+                        prefetch(many, (i + _HEIGHT + row, start + k))
                     for j in range(0, _WIDTH, _LINE):
                         prefetch(products, (i + row, p * _WIDTH + j))
                 if (p + 1) * _WIDTH <= width:
@@ -72,39 +71,34 @@ def row_products(many: np.ndarray, few: np.ndarray) -> np.ndarray:
 
 @register_jitable
 def _whole_panel(strip: np.ndarray, panels: np.ndarray, p: int, depth: int) -> tuple[Any, Any]:
-    left = right = _zeros(panels)
+    """Multiply the strip's rows by a panel's left and right halves."""
+    l0 = l1 = l2 = l3 = l4 = l5 = r0 = r1 = r2 = r3 = r4 = r5 = constant(panels, 0)
     for k in range(depth):
-        left, right = (
-            _accumulate(strip, k, load(panels, (p, k, 0)), left),
-            _accumulate(strip, k, load(panels, (p, k, _LANES)), right),
-        )
-    return left, right
+        # Row by row, so that one register serves all six broadcasts.
+        left, right = load(panels, (p, k, 0)), load(panels, (p, k, _LANES))
+        l0, r0 = _term(strip, 0, k, left, l0), _term(strip, 0, k, right, r0)
+        l1, r1 = _term(strip, 1, k, left, l1), _term(strip, 1, k, right, r1)
+        l2, r2 = _term(strip, 2, k, left, l2), _term(strip, 2, k, right, r2)
+        l3, r3 = _term(strip, 3, k, left, l3), _term(strip, 3, k, right, r3)
+        l4, r4 = _term(strip, 4, k, left, l4), _term(strip, 4, k, right, r4)
+        l5, r5 = _term(strip, 5, k, left, l5), _term(strip, 5, k, right, r5)
+    return (l0, l1, l2, l3, l4, l5), (r0, r1, r2, r3, r4, r5)
 
 
 @register_jitable
 def _half_panel(strip: np.ndarray, panels: np.ndarray, p: int, depth: int) -> Any:
-    sums = _zeros(panels)
+    l0 = l1 = l2 = l3 = l4 = l5 = constant(panels, 0)
     for k in range(depth):
-        sums = _accumulate(strip, k, load(panels, (p, k, 0)), sums)
-    return sums
+        left = load(panels, (p, k, 0))
+        l0, l1 = _term(strip, 0, k, left, l0), _term(strip, 1, k, left, l1)
+        l2, l3 = _term(strip, 2, k, left, l2), _term(strip, 3, k, left, l3)
+        l4, l5 = _term(strip, 4, k, left, l4), _term(strip, 5, k, left, l5)
+    return l0, l1, l2, l3, l4, l5
 
 
 @register_jitable
-def _zeros(like: np.ndarray) -> Any:
-    zero = constant(like, 0)
-    return zero, zero, zero, zero, zero, zero
-
-
-@register_jitable
-def _accumulate(strip: np.ndarray, k: int, column: Any, sums: Any) -> Any:
-    return (
-        multiply_add(broadcast(strip, (k,)), column, sums[0]),
-        multiply_add(broadcast(strip, (k + _DEPTH,)), column, sums[1]),
-        multiply_add(broadcast(strip, (k + 2 * _DEPTH,)), column, sums[2]),
-        multiply_add(broadcast(strip, (k + 3 * _DEPTH,)), column, sums[3]),
-        multiply_add(broadcast(strip, (k + 4 * _DEPTH,)), column, sums[4]),
-        multiply_add(broadcast(strip, (k + 5 * _DEPTH,)), column, sums[5]),
-    )
+def _term(strip: np.ndarray, row: int, k: int, columns: Any, total: Any) -> Any:
+    return multiply_add(broadcast(strip, (row * _DEPTH + k,)), columns, total)
 
 
 @register_jitable
