@@ -109,7 +109,7 @@ def _roughen(sums: np.ndarray) -> np.ndarray:
         for t in range(sums.shape[1]):
             overall = 0
             for k in range(total):
-                units = np.int32(sums[i, t, k] * scale + 0.5)
+                units = int(sums[i, t, k] * scale + 0.5)
                 rough[i, t, k] = units
                 overall += units
             rough[i, t, total] = overall
