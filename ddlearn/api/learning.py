@@ -21,6 +21,7 @@ from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.evaluation.result import Result
 from ddlearn.ingestion.restoration import mend_coordinates, restoring_frames
+from ddlearn.methods.pegasos_settings import PegasosSettings
 from ddlearn.methods.protocol import Setup
 from ddlearn.methods.registry import FROZEN_PRESETS, method_named, resolve_settings
 from ddlearn.model import Detector, Model
@@ -138,9 +139,9 @@ def evaluate(
     started = time.perf_counter()
     learner, seed = method_named(method), whole_number("seed", seed, least=0)
     resolved = resolve_settings(learner, preset, settings)
-    clips = as_clips(
-        clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table._asdict()
-    )
+    early = foreseen(method, preset, descriptors, settings)
+    reading: dict[str, Any] = {"store": store, "labels": labels, "skip_bad": skip_bad}
+    clips = as_clips(clips, descriptors=early, client=client, **reading, **table._asdict())
     if test is None:
         plan = sides.within(clips, splits, trials, group_by, seed)
     elif splits is None and trials is None:
@@ -240,10 +241,9 @@ def fit(
         return fit_detector(clips, events, how, normal=normal, per_hour=per_hour, seed=seed)
     refuse_options("--events or --normal", per_hour=per_hour)
     false_alarms = share("false_alarms", false_alarms)
-    resolve_settings(method_named(method), preset, settings)  # before a folder is decoded
-    clips = as_clips(
-        clips, store=store, labels=labels, skip_bad=skip_bad, client=client, **table._asdict()
-    )
+    early = foreseen(method, preset, descriptors, settings)
+    reading: dict[str, Any] = {"store": store, "labels": labels, "skip_bad": skip_bad}
+    clips = as_clips(clips, descriptors=early, client=client, **reading, **table._asdict())
     clips = sides.grouped(clips, group_by)
     return train(clips, method, preset, descriptors, settings, seed, client, false_alarms)
 
@@ -285,6 +285,15 @@ def train(
                 runner.say(f"Warning: this model will flag nothing as unknown. {error}")
     preprocessing = Preprocessing.of(clips, own, frozen=preset in FROZEN_PRESETS)
     return Model(method, _shown(preset, resolved, chosen, seed), preprocessing, predictor, novelty)
+
+
+def foreseen(
+    method: str, preset: str, descriptors: Any, settings: Mapping[str, Any] | None
+) -> list[Any]:
+    """Check the settings before a folder is decoded, and return the descriptors that they fix."""
+    resolved = resolve_settings(method_named(method), preset, settings)
+    is_fixed = isinstance(resolved, PegasosSettings) and descriptors is None
+    return resolved.resolve(None, with_distance=False) if is_fixed else []
 
 
 def _refuse_clip_options(method: str, preset: str, **given: object) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -283,12 +283,14 @@ def as_clips(
     folders: str | None = None,
     skip_bad: bool = False,
     client: Client | None = None,
+    descriptors: Sequence[Any] = (),
     **table: str | int | None,
 ) -> Clips:
     """Open a store that is given by its path, or ingest a folder of footage.
 
     A folder goes, at the working size, into `store`, which by default is named after it. Only
     the items that are in the folder now are returned. `table` holds any of `Columns`.
+    `descriptors` are those that will be wanted, so that some can describe while decoding.
     """
     if isinstance(source, Index):
         raise InputError("These are long recordings. Give events=, normal=True or like=.")
@@ -317,7 +319,9 @@ def as_clips(
             listing = _list(source, runner, folders=role, **table)
         if store is None:
             runner.say(f"Keeping the frames in {location}.")
-        return ingest_folder(listing, location, runner, skip_bad=skip_bad, folders=folders)
+        return ingest_folder(
+            listing, location, runner, skip_bad=skip_bad, folders=folders, descriptors=descriptors
+        )
 
 
 def _remembered_folders(location: Location, labels: Any) -> str | None:

@@ -96,7 +96,7 @@ def evaluate(
         return
     refuse_options("--events", model=model, per_hour=per_hour)
     with cluster.connected():
-        clips = _open(store, labelling, **reading)
+        clips = _open_to_learn(store, labelling, method, choices, reading)
         unseen = None if test is None else _open(test, None)
         result = ddlearn.evaluate(clips, test=unseen, **choices, **protocol)
         assert isinstance(result, ddlearn.Result)
@@ -160,7 +160,10 @@ def fit(
             refuse_options("clips", labelling=labelling)
         else:
             refuse_options("--events or --normal", per_hour=per_hour)
-            source, reading = _open(store, labelling, **reading), {}
+            source, reading = (
+                _open_to_learn(store, labelling, method, learner.parsed(), reading),
+                {},
+            )
         trained = ddlearn.fit(
             source,
             **reading,
@@ -212,6 +215,18 @@ def _open(source: str, labelling: str | None, **options: Any) -> "ddlearn.Clips"
 
     clips = as_clips(source, **options)
     return clips if labelling is None else clips.relabel(labelling)
+
+
+def _open_to_learn(
+    source: str,
+    labelling: str | None,
+    method: str,
+    choices: dict[str, Any],
+    reading: dict[str, Any],
+) -> "ddlearn.Clips":
+    from ddlearn.api.learning import foreseen
+
+    return _open(source, labelling, descriptors=foreseen(method, **choices), **reading)
 
 
 def check_report(path: str | None) -> None:

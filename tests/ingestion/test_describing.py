@@ -1,5 +1,8 @@
 """Clips that are described as they are decoded."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -82,3 +85,18 @@ def test_what_the_driver_cannot_hold_is_described_later(folder, monkeypatch):
     clips = ingest(folder)
     assert [is_described(clips[at : at + 1]) for at in range(4)] == [True, True, True, False]
     assert_equals_two_stages(clips, folder)
+
+
+def test_evaluate_on_a_folder_reads_no_frames_back_and_needs_no_numba(folder):
+    for seed in range(4, 8):
+        film(folder / "ab"[seed % 2] / f"{seed}.mp4", seed % 3)
+    (folder / "groups.csv").write_text(
+        "file,label,group\n"
+        + "".join(f"{'ab'[n % 2]}/{n}.mp4,{n % 2},{n // 2}\n" for n in range(8))
+    )
+    code = (
+        "import sys, ddlearn.cli, ddlearn.store; ddlearn.store.Frames.read = None;"
+        "ddlearn.cli.app(sys.argv[1:], standalone_mode=False); assert 'numba' not in sys.modules"
+    )
+    job = ["evaluate", folder, "--labels", folder / "groups.csv", "--splits", "folds:2"]
+    subprocess.run([sys.executable, "-c", code, *job, "--store", folder.parent / "s"], check=True)
