@@ -1,5 +1,7 @@
 """The quick ways through long tables equal the plain ones, and the limits hold."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,7 @@ CELLS = [
 ]
 
 
+@patch("ddlearn.sources.labels.texts._LEAST_FOR_ARROW", 0)
 def same_grid(text):
     """Compare the two ways to split at commas, and tell whether the quick one was taken."""
     sheet = text_sheets(text)[3]

@@ -25,6 +25,7 @@ from ddlearn.sources.names import some
 from ddlearn.tables import unguarded
 
 _LONGEST_LINE = MAX_TABLE_BYTES // 8
+_LEAST_FOR_ARROW = 2**19  # bytes: less is split sooner than Arrow and pandas are imported
 _MOST_AT_ONCE = 2_500_000  # cells; line by line is slower, but needs half the memory
 # A table holds too few accented letters to tell more code pages apart: given them all, detectors
 # read niño as Baltic and água as Cyrillic.
@@ -91,6 +92,8 @@ def _split(data: bytes, delimiter: str) -> Iterator[Line]:
 
 def _split_at_once(data: bytes, delimiter: str) -> TextGrid | None:
     """Do as `_split` through Arrow, if below its first lines the table is long and regular."""
+    if len(data) < _LEAST_FOR_ARROW:
+        return None
     first = list(islice(_split(data, delimiter), HEAD_LINES + 1))
     if len(first) <= HEAD_LINES or not _is_plain(data, delimiter):
         return None
