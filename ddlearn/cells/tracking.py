@@ -145,7 +145,7 @@ def _changed_points(befores: Sequence[Look], looks: Sequence[Look]) -> tuple[np.
     votes = cv2.LUT(change[positions].reshape(-1, width), _VOTES)
     means = cv2.resize(votes, None, fx=1 / _QUARTER, fy=1 / _QUARTER, interpolation=cv2.INTER_AREA)
     means = means.reshape(len(positions), height // _QUARTER, width // _QUARTER)
-    ticks = np.array([looks[position].tick for position in positions])
+    ticks = np.array([looks[position].tick for position in positions.tolist()])
     picture, rows, columns, weight = _due_quarters(means, ticks)
     y, x = _liveliest(votes.reshape(-1, height, width), picture, rows, columns)
     return positions[picture], y, x, weight

@@ -96,7 +96,7 @@ def evaluate(
         return
     refuse_options("--events", model=model, per_hour=per_hour)
     with cluster.connected():
-        clips = _open_to_learn(store, labelling, method, choices, reading)
+        clips = _open(store, labelling, descriptors=_foreseen(method, choices), **reading)
         unseen = None if test is None else _open(test, None)
         result = ddlearn.evaluate(clips, test=unseen, **choices, **protocol)
         assert isinstance(result, ddlearn.Result)
@@ -160,10 +160,8 @@ def fit(
             refuse_options("clips", labelling=labelling)
         else:
             refuse_options("--events or --normal", per_hour=per_hour)
-            source, reading = (
-                _open_to_learn(store, labelling, method, learner.parsed(), reading),
-                {},
-            )
+            early = _foreseen(method, learner.parsed())
+            source, reading = _open(store, labelling, descriptors=early, **reading), {}
         trained = ddlearn.fit(
             source,
             **reading,
@@ -217,16 +215,10 @@ def _open(source: str, labelling: str | None, **options: Any) -> "ddlearn.Clips"
     return clips if labelling is None else clips.relabel(labelling)
 
 
-def _open_to_learn(
-    source: str,
-    labelling: str | None,
-    method: str,
-    choices: dict[str, Any],
-    reading: dict[str, Any],
-) -> "ddlearn.Clips":
+def _foreseen(method: str, choices: dict[str, Any]) -> list[Any]:
     from ddlearn.api.learning import foreseen
 
-    return _open(source, labelling, descriptors=foreseen(method, **choices), **reading)
+    return foreseen(method, **choices)
 
 
 def check_report(path: str | None) -> None:

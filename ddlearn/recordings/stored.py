@@ -18,7 +18,7 @@ from ddlearn.store.chunks import write_group
 if TYPE_CHECKING:
     import zarr
     from zarr.abc.store import Store
-    from zarr.core.metadata import ArrayV3Metadata
+    from zarr.core.metadata import ArrayMetadata
 
 GROUP = "recordings"
 
@@ -179,13 +179,13 @@ class IndexedRecording:
         )
 
 
-def _metadata(name: str, cells: tuple[int, int], steps: int) -> "ArrayV3Metadata":
+def _metadata(name: str, cells: tuple[int, int], steps: int) -> "ArrayMetadata":
     empty = _empty_array(name, cells)
     return empty.update_shape((steps, *empty.shape[1:]))
 
 
 @functools.cache
-def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayV3Metadata":
+def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayMetadata":
     import zarr
     from zarr.codecs import Crc32cCodec, ZstdCodec
 

@@ -98,9 +98,8 @@ class Painter:
         (height, width), drawn = self._turn.size(size), []
         is_full_range = frame.color_range == _FULL_RANGE or frame.format.name.startswith("yuvj")
         for is_colour, plane in zip((False, True, True), frame.planes, strict=True):
-            values = np.ndarray(
-                (plane.height, plane.width), np.uint8, plane, 0, (plane.line_size, 1)
-            )
+            values: np.ndarray = np.asarray(plane, np.uint8).reshape(-1, plane.line_size)
+            values = values[: plane.height, : plane.width]
             # OpenCV averages quickly only by halves. Colour is smooth enough to be sampled.
             while not is_colour and len(values) >= 2 * height and values.shape[1] >= 2 * width:
                 values = cv2.resize(values, (values.shape[1] // 2, len(values) // 2))
