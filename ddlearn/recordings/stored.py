@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import google_crc32c
 import numpy as np
@@ -18,7 +18,7 @@ from ddlearn.store.chunks import write_group
 if TYPE_CHECKING:
     import zarr
     from zarr.abc.store import Store
-    from zarr.core.metadata import ArrayMetadata
+    from zarr.core.metadata import ArrayV3Metadata
 
 GROUP = "recordings"
 
@@ -179,13 +179,13 @@ class IndexedRecording:
         )
 
 
-def _metadata(name: str, cells: tuple[int, int], steps: int) -> "ArrayMetadata":
+def _metadata(name: str, cells: tuple[int, int], steps: int) -> "ArrayV3Metadata":
     empty = _empty_array(name, cells)
     return empty.update_shape((steps, *empty.shape[1:]))
 
 
 @functools.cache
-def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayMetadata":
+def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayV3Metadata":
     import zarr
     from zarr.codecs import Crc32cCodec, ZstdCodec
 
@@ -202,4 +202,4 @@ def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayMetadata":
         dimension_names=["time"] if is_series else ["time", "y", "x", f"{name}_bin"],
         zarr_format=3,
     )
-    return array.metadata
+    return cast("ArrayV3Metadata", array.metadata)
