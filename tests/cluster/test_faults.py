@@ -248,6 +248,7 @@ def test_an_interrupted_ingest(tmp_path, videos, sent, append):
     np.testing.assert_array_equal(ddlearn.open_store(store).frames[3 * append :], expected)
 
 
+@pytest.mark.before_release
 def test_a_worker_killed_during_ingest(tmp_path, videos):
     (source, expected), store = videos, tmp_path / "s.zarr"
     with LocalCluster(n_workers=2, **LOOPBACK) as cluster, Client(cluster) as client:

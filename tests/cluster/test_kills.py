@@ -10,11 +10,12 @@ import ddlearn
 from tests.toys import Fatal, run_cli, toy_clips, write_clips
 
 pytestmark = pytest.mark.slow
+LATER = pytest.mark.before_release
 
 
 @pytest.mark.parametrize(
     "command",
-    ["features", "predict", pytest.param("explore", marks=pytest.mark.before_release)],
+    ["features", pytest.param("predict", marks=LATER), pytest.param("explore", marks=LATER)],
 )
 def test_a_killed_driver_or_worker(tmp_path, command):
     frames, labels = toy_clips(96)

@@ -140,7 +140,7 @@ def test_another_view_is_said_once(detector, video, capsys, monkeypatch):
     assert capsys.readouterr().err.count("does not show the view") == 1
 
 
-@pytest.mark.slow
+@pytest.mark.before_release
 def test_memory_does_not_grow_with_the_footage(detector, video, tmp_path):
     held = {}
     tracemalloc.start()
