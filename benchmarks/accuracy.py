@@ -100,11 +100,13 @@ def preset_cells(preset, protocol, seeds):
     }
     single = max((name for name in baselines if name.endswith(" alone")), key=baselines.get)
     accuracy = np.mean([result.accuracy for result in results])
+    low, high = 100 * np.mean([result.pooled.interval for result in results], axis=0)
     error = np.mean([result.pooled.calibration_error for result in results])
     descriptors, _ = for_sizes(PRESETS[preset].resolve(None), protocol.clips)
     seconds = seconds_per_clip(lambda clip: describe_clips(descriptors, [clip], ""), protocol.clips)
     return {
         f"`{preset}`": f"**{100 * accuracy:.1f}**",
+        f"`{preset}`, one run's 95% interval": f"{low:.0f} to {high:.0f}",
         f"`{preset}`, equal weights": f"{100 * baselines['equal weights']:.1f}",
         f"`{preset}`, best single descriptor": f"{100 * baselines[single]:.1f} ({single[:-6]})",
         f"`{preset}`, calibration error": f"{error:.3f}",

@@ -77,6 +77,31 @@ def test_a_large_set_is_sampled_for_choices_and_summed_whole(monkeypatch):
     assert np.corrcoef(found.ravel(), expected.ravel())[0, 1] > 1 - 1e-8  # but for the temperature
 
 
+@pytest.mark.parametrize(("n", "blends"), [(57, False), (60, True)])
+def test_enough_items_blend_the_discriminant_with_each_descriptors_own(n, blends):
+    codes = np.arange(n) % 3
+    rows = rows_of(around(codes, 6, 0.8, 0), around(codes, 9, 0.8, 0))
+    trained = train(rows, codes, None, np.ones(3), Options(), with_baselines=True)
+    scaled, weights = trained.scaling(rows.features), trained.chosen.weights
+    weighted = scaled * np.repeat(weights, rows.widths) ** 0.5
+    expected = naive_scores(weighted, codes, trained.chosen.shrinkage, weighted)
+    expected /= trained.chosen.temperature
+    if blends:
+        for weight, alone in zip(weights, trained.baselines[1:], strict=True):
+            expected += weight * alone.scores(scaled)
+    found = trained.classifier.scores(scaled)
+    np.testing.assert_allclose(found / found.std(), expected / expected.std(), atol=1e-4)
+
+
+def test_a_few_items_leave_equally_good_descriptors_about_equal():
+    codes, ratios = np.arange(27) % 9, []
+    for seed in range(10):
+        blocks = [around(codes, 30, 1.2, 6 * seed + i) for i in range(6)]
+        weights = learn(rows_of(*blocks), codes).chosen.weights
+        ratios.append(weights.max() / weights.min())
+    assert np.mean(ratios) < 3, ratios
+
+
 def test_every_descriptor_gets_one_unit_of_variance_whatever_its_units():
     rng = np.random.default_rng(0)
     rows = rows_of(1e-4 * rng.random((30, 50)), 1e5 * rng.random((30, 2)), np.full((30, 3), 0.1))

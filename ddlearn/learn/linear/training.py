@@ -19,6 +19,7 @@ SAMPLE = 1000
 SHRINKAGES = (0.3, 0.03, 3.0)
 
 _FOLDS, _FOLDS_OF_SUMS = 5, 3
+_LEAST_TO_BLEND = 60  # held-out items: fewer cannot calibrate each descriptor's own classifier
 
 
 class Rows(Protocol):
@@ -120,7 +121,7 @@ def train(
     if is_sampled:
         fit = _Summed(rows, codes, folds, scaling, sample, scaled).fit
     else:
-        fit = _Whole(validation, scaling, scaled).fit
+        fit = _Whole(validation, scaling, scaled, alone).fit
     wanted = [chosen, equal, *alone] if with_baselines else [chosen]
     fitted = {candidate: fit(candidate) for candidate in dict.fromkeys(wanted)}
     first, *rest = (fitted[one][0].calibrated(fitted[one][1], priors) for one in wanted)
@@ -161,18 +162,45 @@ def _choose(
 
 
 class _Whole:
-    """Fits a set that is its own sample."""
+    """Fits a set that is its own sample.
 
-    def __init__(self, validation: Validation, scaling: Scaling, scaled: np.ndarray) -> None:
+    So few items show poorly how descriptors vary together. The discriminant of all features
+    therefore gives half of the score, and those of the descriptors alone give the rest, by weight.
+    """
+
+    def __init__(
+        self,
+        validation: Validation,
+        scaling: Scaling,
+        scaled: np.ndarray,
+        alone: Sequence[Candidate],
+    ) -> None:
         self._validation, self._widths, self._scaled = validation, scaling.widths, scaled
+        self._alone = alone
+        self._solved: dict[Candidate, Classifier] = {}
 
     def fit(self, candidate: Candidate) -> tuple[Classifier, float]:
-        known = self._validation
-        products = np.tensordot(candidate.weights, known.products, 1)
-        (dual,) = from_products(products, known.codes, known.n_classes, [candidate.shrinkage])
-        weights = np.repeat(candidate.weights, self._widths)[:, None]
-        coefficients = weights * (self._scaled.T @ dual.coefficients)
-        return Classifier(coefficients, dual.intercepts), candidate.temperature
+        truth, used = self._validation.truth, np.flatnonzero(candidate.weights)
+        if len(used) == 1 or len(truth) < _LEAST_TO_BLEND:
+            return self._discriminant(candidate), candidate.temperature
+        shares = {candidate: 1.0} | {self._alone[i]: candidate.weights[i] for i in used}
+        parts = [(self._discriminant(one), shares[one] / one.temperature) for one in shares]
+        blend = Classifier(
+            np.sum([factor * part.coefficients for part, factor in parts], axis=0),
+            np.sum([factor * part.intercepts for part, factor in parts], axis=0),
+        )
+        scores = np.sum([share * one.scores for one, share in shares.items()], axis=0)
+        return blend, temperature_for(scores, truth, 1.0)
+
+    def _discriminant(self, candidate: Candidate) -> Classifier:
+        if candidate not in self._solved:
+            known = self._validation
+            products = np.tensordot(candidate.weights, known.products, 1)
+            (dual,) = from_products(products, known.codes, known.n_classes, [candidate.shrinkage])
+            weights = np.repeat(candidate.weights, self._widths)[:, None]
+            coefficients = weights * (self._scaled.T @ dual.coefficients)
+            self._solved[candidate] = Classifier(coefficients, dual.intercepts)
+        return self._solved[candidate]
 
 
 class _Summed:

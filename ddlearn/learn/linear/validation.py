@@ -19,7 +19,8 @@ class Candidate:
     weights : ndarray, shape (n_descriptors,)
         They sum to 1.
     shrinkage, temperature : float
-    probabilities : ndarray, shape (n_judged, n_classes)
+    scores : ndarray, shape (n_judged, n_classes)
+        Divided by the temperature.
     losses : ndarray, shape (n_judged,)
         Brier scores, weighted so that every class counts alike.
     """
@@ -27,8 +28,13 @@ class Candidate:
     weights: np.ndarray
     shrinkage: float
     temperature: float
-    probabilities: np.ndarray
+    scores: np.ndarray
     losses: np.ndarray
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """The softmax of the scores."""
+        return Calibration().probabilities(self.scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +86,9 @@ class Validation:
         candidates = []
         for shrinkage, scores in zip(self.shrinkages, held_out, strict=True):
             temperature = temperature_for(scores, self.truth, len(self.codes) / shrinkage)
-            chances = Calibration(temperature).probabilities(scores)
+            losses = self.losses(Calibration(temperature).probabilities(scores))
             candidates.append(
-                Candidate(weights, shrinkage, temperature, chances, self.losses(chances))
+                Candidate(weights, shrinkage, temperature, scores / temperature, losses)
             )
         return min(candidates, key=lambda candidate: candidate.losses.sum())
 

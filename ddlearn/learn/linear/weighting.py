@@ -8,6 +8,9 @@ from ddlearn.learn.linear.validation import Candidate, Validation, balancing
 from ddlearn.learn.pegasos.solver import descend
 
 _LEAST_PROBABILITY = 1e-4
+# Distances are in this many nats. With a margin that is easy to meet, the few hardest anchors would
+# set the weights alone.
+_UNIT = 20
 _EQUAL_SHARE = 0.2
 _ITEMS_A_POWER, _HIGHEST_POWER = 25, 3
 
@@ -47,7 +50,7 @@ def learn_weights(
     class, by a margin, than to the nearest other class under the current weights.
     """
     chances = np.stack([candidate.probabilities for candidate in alone], axis=2)
-    distances = -np.log(np.maximum(chances, _LEAST_PROBABILITY))
+    distances = -np.log(np.maximum(chances, _LEAST_PROBABILITY)) / _UNIT
     truth, anchors = validation.truth, np.arange(len(chances))
     shares = balancing(truth)
 
