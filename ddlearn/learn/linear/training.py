@@ -180,7 +180,7 @@ class _Whole:
         self._solved: dict[Candidate, Classifier] = {}
 
     def fit(self, candidate: Candidate) -> tuple[Classifier, float]:
-        truth, used = self._validation.truth, np.flatnonzero(candidate.weights)
+        truth, used = self._validation.truth, np.flatnonzero(candidate.weights).tolist()
         if len(used) == 1 or len(truth) < _LEAST_TO_BLEND:
             return self._discriminant(candidate), candidate.temperature
         shares = {candidate: 1.0} | {self._alone[i]: candidate.weights[i] for i in used}
