@@ -18,6 +18,7 @@ _DIRECTIONS, _SPEEDS = 4, 8
 _SLOWEST, _SPEED_RATIO = 0.35, 1.6
 _FILTERS, _FILTER_UNIT, _PEAK_LEVELS = 16, 127, 24
 _PATCH_NOISE = 1.5  # grey levels
+_DEGREES, _COSINE_EPSILON = 5, 2500
 _HUES, _GREY, _VIVID = 6, 4, 40  # the last two are distances from grey, in Cb and Cr
 
 
@@ -116,6 +117,34 @@ class Peaks:
         return pooled * np.float32(1 / _PEAK_LEVELS)
 
 
+class Coherence:
+    """How orderly the change is, which tells limbs and flames from a car or a shaking camera.
+
+    Four histograms of five bins. The first is of how much change is left once a point's motion is
+    undone. The others, one for each scale, are of the cosine between its last two changes.
+    """
+
+    name = "coherence"
+    bins = (1 + SCALES) * _DEGREES
+    reducer = "mean square"
+
+    def describe(self, steps: Steps) -> np.ndarray:
+        """Share each point's weight between the two nearest bins of each histogram."""
+        changes = steps.points.changes.reshape(-1, SCALES, DEPTH, PATCH**2)
+        earlier, later = (changes[:, :, lag].astype(np.float32) for lag in (-2, -1))
+        left = (steps.points.residual + 0.5) / (np.abs(later[:, 0]).mean(axis=1) + 0.5)
+        squares = np.vecdot(earlier, earlier) * np.vecdot(later, later)
+        cosines = np.vecdot(earlier, later) / np.sqrt(squares + _COSINE_EPSILON)
+        positions = np.vstack([4 + 1.5 * np.log2(left, dtype=float), 2 + 2 * cosines.T])
+        bins, shares = _two_nearest(np.clip(positions, 0, _DEGREES - 1), _DEGREES)
+        bins += _DEGREES * np.arange(1 + SCALES)[:, None]
+        return _histograms(steps, np.vstack(bins), np.vstack(shares), self.bins)
+
+    def finish(self, pooled: np.ndarray) -> np.ndarray:
+        """Return roots of the amounts (..., 20)."""
+        return np.sqrt(pooled) / np.float32(_FULL)
+
+
 class Colour:
     """How much of what changes has each of six hues, and how much is dark or bright."""
 
@@ -171,8 +200,10 @@ class Appearance:
         return (pooled - grey) / np.array([64, 16, 16, 16, 16, 16, 16], np.float32)
 
 
-FLOW, PEAKS, COLOUR, APPEARANCE = Flow(), Peaks(), Colour(), Appearance()
-DESCRIPTORS: dict[str, CellDescriptor] = {d.name: d for d in (FLOW, PEAKS, COLOUR, APPEARANCE)}
+FLOW, PEAKS, COHERENCE, COLOUR, APPEARANCE = Flow(), Peaks(), Coherence(), Colour(), Appearance()
+DESCRIPTORS: dict[str, CellDescriptor] = {
+    one.name: one for one in (FLOW, PEAKS, COHERENCE, COLOUR, APPEARANCE)
+}
 
 
 def activity(flow: np.ndarray) -> np.ndarray:
@@ -196,9 +227,9 @@ def gabor_filters() -> np.ndarray:
 
 
 def _two_nearest(positions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bins on both sides of each position, on a circle, and their shares: (2, n)."""
+    """Return the bins on both sides of each position, on a circle, and their shares: (2, ...)."""
     lower = np.floor(positions)
-    bins = (lower.astype(np.intp) + np.array([[0], [1]])) % count
+    bins = np.array([lower, lower + 1], np.intp) % count
     return bins, np.array([1 - (positions - lower), positions - lower])
 
 

@@ -53,6 +53,9 @@ class Points(NamedTuple):
         How much changed around it. A cell that changed fully has a total of 1.
     velocity : ndarray, shape (n, 2)
         Across and down, in 160ths of the frame's short side for each tick.
+    residual : ndarray, shape (n,)
+        The grey levels by which its surroundings still differ once that motion is undone.
+        Infinite where it could not be followed.
     changes : int16 ndarray, shape (n, 3 scales, 75)
         Its last three frame differences, in a patch of 5 × 5 pixels.
     colour : uint8 ndarray, shape (n, 3)
@@ -62,6 +65,7 @@ class Points(NamedTuple):
     cell: np.ndarray
     weight: np.ndarray
     velocity: np.ndarray
+    residual: np.ndarray
     changes: np.ndarray
     colour: np.ndarray
 
@@ -70,6 +74,7 @@ NO_POINTS = Points(
     np.zeros(0, np.intp),
     np.zeros(0),
     np.zeros((0, 2), np.float32),
+    np.zeros(0, np.float32),
     np.zeros((0, SCALES, DEPTH * PATCH**2), np.int16),
     np.zeros((0, 3), np.uint8),
 )
@@ -121,15 +126,17 @@ class Tracker:
             recent.append(before)
             runs.append(recent[:1] * (DEPTH - len(recent)) + recent + [now])
             self._before_changes, self._changed_at = recent[1 - DEPTH :], now.time
-        starts, found = map(np.concatenate, zip(*shifts, strict=True))
+        starts, found, errors = map(np.concatenate, zip(*shifts, strict=True))
         velocity = np.where(found, ends - starts, 0) * np.array(scales, np.float32)[picture, None]
+        residual = np.where(found, errors, np.inf)[:, 0]
         changes = _patch_changes(runs, picture, y, x)
         chroma = np.array([(run[-1].blue, run[-1].red) for run in runs])[picture, :, y // 2, x // 2]
         colour = np.column_stack([np.array([run[-1].grey for run in runs])[picture, y, x], chroma])
         cell = y // CELL * self._columns + x // CELL
+        fields = cell, weight, velocity, residual, changes, colour
         return {
-            run[-1].tick: Points(cell[own], weight[own], velocity[own], changes[own], colour[own])
-            for run, own in zip(runs, spans, strict=True)
+            run[-1].tick: Points._make([field[span] for field in fields])
+            for run, span in zip(runs, spans, strict=True)
         }
 
 
@@ -175,14 +182,11 @@ def _liveliest(
     return _QUARTER * rows + places // _QUARTER, _QUARTER * columns + places % _QUARTER
 
 
-def _track_back(
-    before: np.ndarray, now: np.ndarray, ends: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return where each point has come from (n, 2), and whether it could be followed (n, 1)."""
-    starts, found, _ = cv2.calcOpticalFlowPyrLK(
+def _track_back(before: np.ndarray, now: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return each point's start (n, 2), whether that was found (n, 1), and its error (n, 1)."""
+    return cv2.calcOpticalFlowPyrLK(
         now, before, ends, ends.copy(), winSize=(8, 8), maxLevel=2, criteria=_LUCAS_KANADE
     )
-    return starts, found
 
 
 def _patch_changes(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddlearn.cells.descriptors import APPEARANCE, COLOUR, DESCRIPTORS, FLOW, PEAKS
+from ddlearn.cells.descriptors import APPEARANCE, COLOUR, FLOW, PEAKS
 from ddlearn.cells.grid import Cells, sliced
 from ddlearn.cells.pooling import Regions, pool
 
@@ -46,7 +46,7 @@ DISTANCES = (
     Distance("appearance", 7, 1, 0.05, 0.35, 0.2),
     Distance("colour", 7, 1, 0.02, 0.07, 0.2),
 )
-NAMES = tuple(DESCRIPTORS)
+NAMES = ("flow", "peaks", "colour", "appearance")
 REACH = 4
 """Steps on each side that a step's distances depend on: three, and one to see the light change."""
 

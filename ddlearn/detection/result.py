@@ -138,7 +138,8 @@ class EventResult:
         own = _in_words(self.events)
         # With no event to find, nothing sets the motion detector's threshold.
         plain = _in_words(self.baseline) if self.events["marked"] else dict.fromkeys(own, "-")
-        title = f"Found {own['found']} events, with {self.events['false_alarms']:,} false alarms"
+        false = self.events["false_alarms"]
+        title = f"Found {own['found']} events, with {false:,} false alarm{'s' * (false != 1)}"
         seconds = sum(one.seconds for one in self._findings)
         facts = {
             "footage": f"{in_words(seconds)} in {len(self._findings):,} recordings",

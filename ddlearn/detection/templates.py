@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ddlearn.cells.descriptors import APPEARANCE, COLOUR, FLOW, PEAKS
+from ddlearn.cells.descriptors import APPEARANCE, COHERENCE, COLOUR, FLOW, PEAKS
 from ddlearn.cells.grid import Cells, Grid, sliced
 from ddlearn.cells.pooling import Regions, pool
 from ddlearn.detection.scoring import Scores, best_regions, masked
@@ -26,7 +26,8 @@ class FeatureSet(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """The cell descriptors that it reads."""
-        return ("flow", "peaks", "colour", "appearance") if self.sees_scene else ("flow", "peaks")
+        motion = ("flow", "peaks", "coherence")
+        return (*motion, "colour", "appearance") if self.sees_scene else motion
 
     @property
     def description(self) -> str:
@@ -47,12 +48,13 @@ class FeatureSet(NamedTuple):
         pooled = pool(sliced(cells, needed), regions, self.names)
         amounts, areas = FLOW.finish(pooled["flow"]), regions.boxes[:, 2:3].astype(np.float32) ** 2
         total = np.einsum("srk,srk->sr", amounts, amounts)[..., None]
-        parts = [2 * amounts, amounts / np.sqrt(total + _FLOW_EPSILON / areas)]
-        parts.append(PEAKS.finish(pooled["peaks"]))
+        length = np.sqrt(total + _FLOW_EPSILON / areas)
+        parts = [2 * amounts, amounts / length, PEAKS.finish(pooled["peaks"])]
+        parts.append(COHERENCE.finish(pooled["coherence"]) / length)
         if self.sees_scene:
             parts += [2 * FLOW.heading(pooled["flow"]), 2 * COLOUR.finish(pooled["colour"])]
             parts.append(APPEARANCE.finish(pooled["appearance"]))
-            parts.append(_place(regions) * np.sqrt(total / (total + _FLOW_EPSILON / areas)))
+            parts.append(_place(regions) * np.sqrt(total) / length)
         width = sum(part.shape[-1] for part in parts)
         features = np.zeros((steps, len(areas), width + len(self.sizes)), np.float32)
         features[needed, :, :width] = np.concatenate(parts, axis=-1)

@@ -33,7 +33,8 @@ _ROUNDS = 4
 _DRAWN, _DRAWN_KEPT, _HARD_IN_ROUND = 8000, 500, 400  # windows of background
 _SAMPLE_MINUTES = 40
 _LEAST_SPREAD = 0.15  # of scores, whose margin is at 1
-_CLEAR_GAIN = 0.07  # in average precision, before a richer set of features is taken
+# Average precisions, which decide whether a richer set of features is taken.
+_CLEAR_GAIN, _GOOD_ENOUGH, _FLAWLESS = 0.07, 0.95, 0.99
 _EVERYTHING = -1  # the fold of the template that holds nothing out
 
 
@@ -158,8 +159,10 @@ class _Trainer:
         """Keep to motion, which carries over to other cameras, unless more is clearly better."""
         plain, *others = FEATURE_SETS
         best = self._candidate(plain)
-        bar = best.average_precision + _CLEAR_GAIN
-        for kind in others if len(best.events) > 1 else ():
+        if len(best.events) == 1 or best.average_precision >= _GOOD_ENOUGH:
+            return best
+        bar = min(best.average_precision + _CLEAR_GAIN, _FLAWLESS)
+        for kind in others:
             if bar < 1 and (rival := self._candidate(kind)).average_precision > bar:
                 best, bar = rival, rival.average_precision
         return best

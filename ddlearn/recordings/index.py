@@ -58,7 +58,8 @@ class Index:
     def cells(self, file: str) -> xr.Dataset:
         """Return one recording's statistics, as Dask arrays over (time, y, x, bin).
 
-        The variables are "flow", "peaks", "colour" and "appearance", and "activity" over time.
+        The variables are "flow", "peaks", "coherence", "colour" and "appearance", and "activity"
+        over time.
         """
         import xarray as xr
 

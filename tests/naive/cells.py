@@ -67,6 +67,19 @@ def peaks(steps):
     return best.reshape(*steps.shape, 48)
 
 
+def coherence(steps):
+    sums = np.zeros((np.prod(steps.shape), 4, 5))
+    for cell, weight, _, residual, changes, _ in zip(*steps.points, strict=True):
+        patches = changes.reshape(3, 3, 25).astype(float)
+        positions = [4 + 1.5 * math.log2((residual + 0.5) / (np.abs(patches[0, 2]).mean() + 0.5))]
+        for _, earlier, later in patches:
+            cosine = earlier @ later / math.sqrt((earlier @ earlier) * (later @ later) + 2500)
+            positions.append(2 + 2 * cosine)
+        for row, middle in np.ndindex(4, 5):
+            sums[cell, row, middle] += weight / 4 * _tent(min(max(positions[row], 0), 4), middle)
+    return 128 * np.sqrt(sums).reshape(*steps.shape, 20)
+
+
 def colour(steps):
     sums = np.zeros((np.prod(steps.shape), 8))
     for cell, weight, pixel in zip(*steps.points[:2], steps.points.colour.tolist(), strict=True):

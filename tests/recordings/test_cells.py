@@ -58,6 +58,14 @@ def test_points_move_with_the_picture():
     np.testing.assert_allclose(np.median(points.velocity, axis=0), [3, 2], atol=0.1)
 
 
+def test_motion_explains_a_sliding_square_and_not_a_flickering_one():
+    sliding = [square_at(3 * n, 2 * n) for n in range(4)]
+    flickering = [square_at(0, 0), 255 - square_at(0, 0)] * 2
+    chroma = np.zeros((2, 80, 96), np.uint8)
+    slides, flickers = (np.median(tracked(f, chroma)[-1].residual) for f in (sliding, flickering))
+    assert slides < 1 and flickers > 10
+
+
 @pytest.mark.parametrize("name", DESCRIPTORS)
 def test_descriptors_equal_their_naive_twins(name):
     rng, count = np.random.default_rng(1), 60
@@ -65,6 +73,7 @@ def test_descriptors_equal_their_naive_twins(name):
         rng.integers(2 * 3 * 4, size=count),
         rng.uniform(0, 0.25, count),
         (rng.normal(size=(count, 2)) * rng.choice([0, 0.2, 2, 20], (count, 1))).astype(np.float32),
+        rng.choice(np.array([0, 1, 20, 60, np.inf], np.float32), count),
         rng.integers(-255, 256, (count, 3, 75), np.int16) // rng.choice([1, 100], (count, 1, 1)),
         rng.choice([0, 100, 127, 130, 255], (count, 3)).astype(np.uint8),
     )
