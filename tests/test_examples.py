@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import inspect
 
 import numpy as np
 import pytest
@@ -24,3 +25,10 @@ EXAMPLES = [
 def test_an_example_runs_as_written(example, tmp_path):
     example.globs |= {"ddlearn": ddlearn, "np": np, "folder": tmp_path}
     assert not doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example).failed
+
+
+def test_every_public_function_has_an_example():
+    modules = (ddlearn, ddlearn.descriptors, ddlearn.metrics, ddlearn.generated)
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    without = [f.__name__ for f in public if inspect.isfunction(f) and ">>>" not in f.__doc__]
+    assert without == ["reproduce"]  # which needs a published data set

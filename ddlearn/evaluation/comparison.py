@@ -85,6 +85,15 @@ def compare(a: Result | str | PathLike[str], b: Result | str | PathLike[str]) ->
     Returns
     -------
     Difference
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=4, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> a = ddlearn.evaluate(clips, descriptors=["peaks"], trials=1)
+    >>> b = ddlearn.evaluate(clips, descriptors=["layout"], trials=1)
+    >>> bool(np.isclose(ddlearn.compare(a, b).difference, b.accuracy - a.accuracy))
+    True
     """
     (first, first_name), (second, second_name) = _named(a), _named(b)
     rows = _partners(first, second)

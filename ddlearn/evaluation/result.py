@@ -215,6 +215,14 @@ def load_result(path: str | PathLike[str]) -> Result:
     -------
     Result
         Settings that were functions or other objects come back as their names.
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=4, shape=(12, 24, 24))
+    >>> clips = ddlearn.ingest(frames, folder / "clips.zarr", labels=labels)
+    >>> ddlearn.evaluate(clips, trials=2).save(folder / "result.json")
+    >>> len(ddlearn.load_result(folder / "result.json").trials)
+    2
     """
     return saving.read(path, Result)
 

@@ -47,6 +47,12 @@ def least_circular_emd(
     Returns
     -------
     ndarray, shape (n, m)
+
+    Examples
+    --------
+    >>> first, last = np.eye(8)[[0, 7]].reshape(2, 1, 1, 1, 8)
+    >>> least_circular_emd(first, last).round(3).tolist()
+    [[1.0]]
     """
     same = query is reference
     a = as_histograms(query, _AXES)

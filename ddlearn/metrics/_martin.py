@@ -35,6 +35,11 @@ def martin_form(transition: ArrayLike, observation: ArrayLike) -> dict[str, np.n
     dict of str to ndarray
         A description: ``transition`` (order, order) and ``basis`` (order, outputs) are A and Cᵀ in
         real Schur coordinates, and ``volume`` () is ``log det P`` of the system with itself.
+
+    Examples
+    --------
+    >>> martin_form(0.5 * np.eye(2), np.eye(3, 2))["basis"].shape
+    (2, 3)
     """
     a, c = np.asarray(transition, np.float64), np.asarray(observation, np.float64)
     if c.ndim != 2 or not c.size or a.shape != (c.shape[1], c.shape[1]):
@@ -76,6 +81,13 @@ def martin(query: Mapping[str, np.ndarray], reference: Mapping[str, np.ndarray])
     References
     ----------
     R. J. Martin, "A metric for ARMA processes", IEEE Trans. Signal Processing 48, 2000.
+
+    Examples
+    --------
+    >>> forms = [martin_form([[decay]], [[1.0]]) for decay in (0.0, 0.6)]
+    >>> systems = {name: np.stack([form[name] for form in forms]) for name in forms[0]}
+    >>> round(float(martin(systems, systems)[0, 1]), 3)  # -log(1 - 0.6²)
+    0.446
     """
     n, m = len(query["basis"]), len(reference["basis"])
     if n < m:

@@ -49,6 +49,11 @@ def manhattan(query: ArrayLike, reference: ArrayLike) -> np.ndarray:
     Returns
     -------
     ndarray, shape (n, m)
+
+    Examples
+    --------
+    >>> manhattan([[0, 0]], [[3, 4], [0, 0]]).tolist()
+    [[7.0, 0.0]]
     """
     return _sums(*_as_rows(query, reference), _ABSOLUTE)
 
@@ -66,6 +71,11 @@ def hellinger(query: ArrayLike, reference: ArrayLike) -> np.ndarray:
     -------
     ndarray, shape (n, m)
         From 0 to 1.
+
+    Examples
+    --------
+    >>> hellinger([[1, 0]], [[2, 0], [0, 1]]).round(3).tolist()
+    [[0.0, 1.0]]
     """
     a, b = (np.sqrt(_as_shares(rows)) for rows in _as_rows(query, reference))
     return np.sqrt(_sums(a, b, _SQUARED) / 2)
@@ -84,6 +94,11 @@ def chi_square(query: ArrayLike, reference: ArrayLike) -> np.ndarray:
     -------
     ndarray, shape (n, m)
         From 0 to 1.
+
+    Examples
+    --------
+    >>> chi_square([[1, 0]], [[2, 0], [0, 1]]).round(3).tolist()
+    [[0.0, 1.0]]
     """
     a, b = (_as_shares(rows) for rows in _as_rows(query, reference))
     return _sums(a, b, _CHI_SQUARE) / 2

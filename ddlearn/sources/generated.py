@@ -37,6 +37,12 @@ def generated_clips(
     -------
     frames : uint8 ndarray of shape (6 * per_class, time, height, width)
     labels : str ndarray of shape (6 * per_class,)
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.clips(per_class=2, shape=(12, 24, 24))
+    >>> frames.shape, labels.shape
+    ((12, 12, 24, 24), (12,))
     """
     shape = whole_numbers("shape", shape, count=3, form="(time, height, width)", least=2)
     labels = np.repeat(list(_CLIP_CLASSES), whole_number("per_class", per_class))
@@ -65,6 +71,12 @@ def generated_images(
     -------
     frames : uint8 ndarray of shape (4 * per_class, 1, height, width)
     labels : str ndarray of shape (4 * per_class,)
+
+    Examples
+    --------
+    >>> frames, labels = ddlearn.generated.images(per_class=1, size=48)
+    >>> frames.shape, labels.tolist()
+    ((4, 1, 48, 48), ['city', 'coast', 'forest', 'mountain'])
     """
     height, width = whole_numbers("size", size, count=2, form="N or (height, width)")
     labels = np.repeat(list(_SCENES), whole_number("per_class", per_class))
