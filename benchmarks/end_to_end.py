@@ -57,6 +57,11 @@ def measure(name, *arguments, repeats=1, before=None, **variables):
     return cost
 
 
+def compile_bytecode():
+    """Do as an installer does. If Python may write no bytecode, it would compile at each start."""
+    compileall.compile_dir(Path(__file__).parents[1] / "ddlearn", quiet=1)
+
+
 def ours(*arguments):
     return "-m", "ddlearn", *arguments
 
@@ -204,8 +209,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["evaluate", "peer", "scan", "predict"])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    # As an installer does. Python may be set to write no bytecode, and would compile at each start.
-    compileall.compile_dir(Path(__file__).parents[1] / "ddlearn", quiet=1)
+    compile_bytecode()
     if {"evaluate", "peer"} & set(arguments.parts):
         time_evaluate(arguments.folder, "peer" in arguments.parts)
     if "scan" in arguments.parts:

@@ -67,7 +67,17 @@ def busy(folder):
     }
     for name, cost in costs.items():
         print(f"  {name} / decoding: {cost.seconds / floor.seconds:.3f}")
+    print(f"  the last, start-up aside: {warm_scan(model, store) / floor.seconds:.3f}")
     print(f"  an hour's index: {6 * megabytes(store):.0f} MB")
+
+
+def warm_scan(model, store):
+    import ddlearn
+
+    ddlearn.load_model(model).events(store)
+    began = time.perf_counter()
+    ddlearn.load_model(model).events(store)
+    return time.perf_counter() - began
 
 
 def decode_parts(path):
@@ -85,18 +95,18 @@ def decode_parts(path):
 
 
 def small(folder):
-    """Small frames, where decoding costs next to nothing: processor time, start-up aside."""
+    """Small frames, where decoding costs next to nothing. Start-up is left out."""
     import ddlearn
 
     for source in (CCTV.parent / "ped2/test", HOUR.parent):
         shutil.rmtree(store := folder / "small.zarr", ignore_errors=True)
         ddlearn.index(CCTV.parent / "ped2/normal/01.mp4", store)
-        began, before = time.process_time(), megabytes(store)
-        for path in source.glob("*.mp4"):
-            decode(path)
-        decoded = time.process_time()
+        before, began = megabytes(store), time.perf_counter()
+        with ThreadPoolExecutor(CORES) as pool:
+            list(pool.map(decode, source.glob("*.mp4")))
+        decoded = time.perf_counter()
         hours = ddlearn.index(source, store).seconds / 3600
-        seconds, size = time.process_time() - decoded, megabytes(store) - before
+        seconds, size = time.perf_counter() - decoded, megabytes(store) - before
         print(f"{source.relative_to(CCTV.parent)}: {size / hours:.1f} MB an hour")
         print(f"  index / decoding: {seconds / (decoded - began):.1f} ({seconds:.1f} s)")
 
@@ -165,5 +175,6 @@ if __name__ == "__main__":
     parser.add_argument("jobs", nargs="+", choices=jobs)
     arguments = parser.parse_args()
     arguments.folder.mkdir(exist_ok=True)
+    compile_bytecode()
     for name in arguments.jobs:
         jobs[name](arguments.folder.resolve())

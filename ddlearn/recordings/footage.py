@@ -1,6 +1,7 @@
 """A recording whose cells are made from its file as they are read."""
 
 import math
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +22,8 @@ from ddlearn.sources.reader import Picture, Reading
 PREPARATION = Preparation(working_side=CELL * USUAL_SIDE)
 
 # Steps described at once: enough to spread the cost of a call, and few enough for the cache.
-_BATCH, _SMALL_BATCH, _FEW_CELLS = 25, 75, 50
+_BATCH, _TINY_BATCH, _FEW_CELLS = 25, 75, 50
+_turn = threading.Lock()
 
 _UNTIMED = f"It has no frame rate, so {TICKS_A_SECOND} frames count as a second."
 _SLOW = f"Its frames are over {MEMORY:g} s apart, so no motion can be seen in it."
@@ -67,12 +69,14 @@ class FootageFile:
         preparation = Preparation(working_side=PREPARATION.working_side, levels=self.levels)
         first = max(start * STEP_SECONDS - WARM_UP, 0)
         reading = Reading(preparation, start=first, is_needed=is_looked_at)
-        batch = _SMALL_BATCH if math.prod(self.grid.shape) <= _FEW_CELLS else _BATCH
+        is_tiny = math.prod(self.grid.shape) <= _FEW_CELLS
         with naming(self.id):
             pictures = timed(self.entry.reader.pictures(reading), log)
             if scale < 1:
                 pictures = (p._replace(planes=partial(_shrunk, p.planes, scale)) for p in pictures)
-            yield from describe(pictures, self.grid, start=start, stop=stop, batch=batch)
+            batch = _TINY_BATCH if is_tiny else _BATCH
+            batches = describe(pictures, self.grid, start=start, stop=stop, batch=batch)
+            yield from _in_turns(batches) if is_tiny else batches
         if reading.rate and reading.rate < 1 / MEMORY:
             reading.note(_SLOW)
         log.notes += reading.notes
@@ -88,6 +92,16 @@ def timed(pictures: Iterable[Picture], log: Log) -> Iterator[Shown]:
             log.notes += [_UNTIMED] * (number == 0)
         log.seconds = time + duration
         yield Shown(time, duration, picture.planes)
+
+
+def _in_turns(batches: Iterator[Described]) -> Iterator[Described]:
+    """Let one thread at a time work on tiny frames: passing Python's lock would cost more."""
+    while True:
+        with _turn:
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
 
 
 def _shrunk(planes: Planes, scale: float, size: tuple[int, int]) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """What every recording offers, whether its cells are decoded now or were stored."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
@@ -9,7 +10,7 @@ from ddlearn.cells.grid import STEP_SECONDS, Cells, Grid
 CHUNK = 150
 """Steps in a stored chunk: one minute."""
 
-_LONGEST_PIECE = 5  # chunks
+_USUAL_PIECE = 5  # chunks
 
 
 class Recording(Protocol):
@@ -90,11 +91,14 @@ def cut(stretches: Sequence[Piece], threads: int = 1) -> list[Piece]:
 
     Decoding has to begin some seconds before each piece, so pieces are no shorter than need be.
     """
-    chunks = sum(-(-stop // CHUNK) - start // CHUNK for _, start, stop in stretches)
-    count = threads * max(-(-chunks // (threads * _LONGEST_PIECE)), 1)
-    length = CHUNK * max(-(-chunks // count), 1)
-    return [
-        Piece(position, max(edge, start), min(edge + length, stop))
-        for position, start, stop in stretches
-        for edge in range(start - start % CHUNK, stop, length)
-    ]
+    steps = sum(stop - start for _, start, stop in stretches)
+    rounds = max(math.ceil(round(steps / CHUNK) / (threads * _USUAL_PIECE)), 1)
+    length = max(steps / (threads * rounds), CHUNK / 2)
+    pieces = []
+    for position, start, stop in stretches:
+        count = round((stop - start) / length)
+        even = (start + (stop - start) * number / count for number in range(1, count))
+        inner = {CHUNK * round(edge / CHUNK) for edge in even}
+        edges = [start, *sorted(edge for edge in inner if start < edge < stop), stop]
+        pieces += [Piece(position, *ends) for ends in itertools.pairwise(edges)]
+    return pieces

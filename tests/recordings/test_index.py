@@ -85,12 +85,14 @@ def test_frames_that_no_tick_sees_go_undecoded_and_change_no_cell(
 
 def test_pieces_share_out_evenly_and_end_at_chunks():
     assert cut([Piece(0, 0, 1500)], 2) == [Piece(0, 0, 750), Piece(0, 750, 1500)]
-    assert cut([Piece(0, 140, 310)], 3) == [
-        Piece(0, 140, 150),
+    assert cut([Piece(0, 40, 410)], 3) == [
+        Piece(0, 40, 150),
         Piece(0, 150, 300),
-        Piece(0, 300, 310),
+        Piece(0, 300, 410),
     ]
-    assert len(cut([Piece(0, 0, 9000)], 32)) == 30
+    assert cut([Piece(0, 0, 1501)], 2) == [Piece(0, 0, 750), Piece(0, 750, 1501)]
+    lengths = [stop - start for _, start, stop in cut([Piece(0, 0, 9000)], 32)]
+    assert len(lengths) == 32 and set(lengths) == {150, 300}
 
 
 def test_a_second_run_and_a_moved_folder_decode_nothing(tmp_path, monkeypatch):
