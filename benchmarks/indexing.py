@@ -18,6 +18,7 @@ from benchmarks.end_to_end import (
     CCTV,
     CORES,
     calling,
+    compile_bytecode,
     decode,
     measure,
     ours,
