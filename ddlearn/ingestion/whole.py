@@ -195,7 +195,8 @@ def _decode(
             continue
         footage = clip.footage
         result = place.fill(target, footage, clip.fps, clip.notes)
-        if is_described and clip.times is not None and not result.is_edited:
+        is_new = place.digest is None and not result.is_edited
+        if is_described and is_new and clip.times is not None:
             descriptions = [describe_clip(one, footage, place.id) for one in descriptors]
             result = result._replace(descriptions=descriptions)
         results.append(result)

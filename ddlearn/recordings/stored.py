@@ -81,9 +81,7 @@ class IndexedRecording:
         try:
             values = np.asarray(self.array(name)[:])
         except (ValueError, RuntimeError):  # a checksum or a decompression that failed
-            for key in self.location.keys(f"{self.key}/{name}/c"):
-                self._drop_if_damaged(key)
-            raise self._damaged(0) from None
+            raise self._damaged_array(name, 0) from None
         if (lacking := values[: self.steps] < 0).any():
             raise self._damaged(int(lacking.argmax()))
         return values
@@ -98,7 +96,10 @@ class IndexedRecording:
             metadata = _metadata(name, self.grid.shape, _ENDLESS)
             place = StorePath(self._store(), f"{self.key}/{name}")
             array = zarr.Array(zarr.AsyncArray(metadata, place, {"write_empty_chunks": True}))
-            array[start : start + len(own)] = own
+            try:
+                array[start : start + len(own)] = own
+            except (ValueError, RuntimeError):  # a chunk that is written in part is read first
+                raise self._damaged_array(name, start) from None
 
     def record(self, start: int, activity: np.ndarray, checksums: np.ndarray) -> None:
         """Mark stored steps as done. Only the driver does, as these chunks hold many pieces."""
@@ -171,6 +172,13 @@ class IndexedRecording:
 
     def _chunk_key(self, name: str, chunk: int) -> str:
         return f"{self.key}/{name}/c/{chunk}/0/0/0"
+
+    def _damaged_array(self, name: str, step: int) -> StoreError:
+        for key in self.location.keys(f"{self.key}/{name}/c"):
+            self._drop_if_damaged(key)
+        if name == "checksum":  # only describing the steps again gives those back
+            self.location.delete(f"{self.key}/activity/c")
+        return self._damaged(step)
 
     def _damaged(self, step: int) -> StoreError:
         return StoreError(

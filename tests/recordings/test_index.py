@@ -134,6 +134,16 @@ def test_two_cameras_may_use_the_same_file_names(tmp_path):
     assert ddlearn.index(tmp_path / "s.zarr").files == ["a.mp4", "yard/a.mp4"]
 
 
+@pytest.mark.parametrize("key", ["time/c/0", "checksum/c/0", "peaks/c/2/0/0/0"])
+def test_a_damaged_chunk_that_indexing_writes_to_stops_it_only_once(tmp_path, long, key):
+    store = shutil.copytree(long[1].to_dict()["store"], tmp_path / "s.zarr")
+    (store / "recordings/0" / key).write_bytes(b"noise")
+    shutil.rmtree(store / "recordings/0/flow/c")
+    with pytest.raises(ddlearn.StoreError, match="Run index on the footage again"):
+        ddlearn.index(long[0], store)
+    assert_same_cells(ddlearn.index(long[0], store), long[1], "a.mp4")
+
+
 def test_an_interrupted_run_resumes(tmp_path, long, monkeypatch):
     index_piece = indexing._index_piece
 

@@ -255,7 +255,7 @@ class Decoding:
         """Let the decoder drop each frame that neither the reading nor another frame needs.
 
         No pixel or time of the others changes. Only H.264 says reliably which frames are referred
-        to, and only a B-frame comes after a frame that shows when it ends at the latest.
+        to. A frame's end must be known, so it takes a later frame that was sent before it.
         """
         is_needed, clock = self.reading.is_needed, self.clock
         has_stamps = not self.lacks_display_times and not self.is_broadcast
@@ -269,8 +269,10 @@ class Decoding:
                 stamps.clear()
             elif (later := [s for s in stamps if s > stamp]) and clock.origin is not None:
                 times = (clock.unrounded(s * self.tick - clock.origin) for s in (stamp, min(later)))
-                is_spare = not clock.restarts and not is_needed(*(t + self.delay for t in times))
-            stamps.append(stamp or 0)
+                is_plain = not clock.restarts and not self.first.interlaced_frame
+                is_spare = is_plain and not is_needed(*(time + self.delay for time in times))
+            if stamp is not None and not packet.is_discard:  # an edit list may hide a frame
+                stamps.append(stamp)
             self.codec.skip_frame = "NONREF" if is_spare else "DEFAULT"
             yield packet
 
