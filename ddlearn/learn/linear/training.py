@@ -113,8 +113,8 @@ def train(
         folds[sample],
         options.shrinkages,
     )
-    alone = [validation.judge(weights) for weights in np.eye(len(rows.widths))]
-    equal = alone[0] if len(alone) == 1 else validation.judge(np.ones(len(alone)))
+    alone = [validation.validate(weights) for weights in np.eye(len(rows.widths))]
+    equal = alone[0] if len(alone) == 1 else validation.validate(np.ones(len(alone)))
     chosen, kept, objective = _choose(validation, equal, alone, options, rng)
 
     fit: Callable[[Candidate], tuple[Classifier, float]]
@@ -125,8 +125,8 @@ def train(
     wanted = [chosen, equal, *alone] if with_baselines else [chosen]
     fitted = {candidate: fit(candidate) for candidate in dict.fromkeys(wanted)}
     first, *rest = (fitted[one][0].calibrated(fitted[one][1], priors) for one in wanted)
-    held_out = "other groups" if units.max() + 1 < len(units) else "other clips"
-    validated_on = held_out if len(validation.judged) else "nothing"
+    others = "other groups" if units.max() + 1 < len(units) else "other clips"
+    validated_on = others if len(validation.held_out) else "nothing"
     return Trained(scaling, first, chosen, kept, objective, validated_on, rest)
 
 
@@ -142,12 +142,12 @@ def _choose(
         kept[:] = True
     if (
         options.screen
-        and len(validation.judged)
+        and len(validation.held_out)
         and (both := kept & useful(validation, alone)).any()
     ):
         kept = both
-    start = equal if kept.all() else validation.judge(kept.astype(float))
-    if not len(validation.judged):
+    start = equal if kept.all() else validation.validate(kept.astype(float))
+    if not len(validation.held_out):
         return start, kept, None
     learned, objective = learn_weights(
         validation,

@@ -19,9 +19,9 @@ class Candidate:
     weights : ndarray, shape (n_descriptors,)
         They sum to 1.
     shrinkage, temperature : float
-    scores : ndarray, shape (n_judged, n_classes)
+    scores : ndarray, shape (n_held_out, n_classes)
         Divided by the temperature.
-    losses : ndarray, shape (n_judged,)
+    losses : ndarray, shape (n_held_out,)
         Brier scores, weighted so that every class counts alike.
     """
 
@@ -69,22 +69,22 @@ class Validation:
         return (counts.sum(axis=0) > counts)[self.folds]
 
     @cached_property
-    def judged(self) -> np.ndarray:
+    def held_out(self) -> np.ndarray:
         """The items whose own class, and some other, can be learned from the other folds."""
         own = self.learnable[np.arange(len(self.codes)), self.codes]
         return np.flatnonzero(own & (self.learnable.sum(axis=1) > 1))
 
     @cached_property
     def truth(self) -> np.ndarray:
-        """The classes of the judged items."""
-        return self.codes[self.judged]
+        """The classes of the held-out items."""
+        return self.codes[self.held_out]
 
-    def judge(self, weights: np.ndarray) -> Candidate:
+    def validate(self, weights: np.ndarray) -> Candidate:
         """Try `weights` with every shrinkage, and keep the one of least loss."""
         weights = weights / weights.sum()
-        held_out = self._scores(np.tensordot(weights, self.products, 1))
+        by_shrinkage = self._scores(np.tensordot(weights, self.products, 1))
         candidates = []
-        for shrinkage, scores in zip(self.shrinkages, held_out, strict=True):
+        for shrinkage, scores in zip(self.shrinkages, by_shrinkage, strict=True):
             temperature = temperature_for(scores, self.truth, len(self.codes) / shrinkage)
             losses = self.losses(Calibration(temperature).probabilities(scores))
             candidates.append(
@@ -93,13 +93,13 @@ class Validation:
         return min(candidates, key=lambda candidate: candidate.losses.sum())
 
     def losses(self, probabilities: np.ndarray) -> np.ndarray:
-        """Score the judged items' probabilities (n_judged, n_classes)."""
+        """Score the held-out items' probabilities (n_held_out, n_classes)."""
         errors = probabilities - (self.truth[:, None] == np.arange(self.n_classes))
         return np.square(errors).sum(axis=1) * balancing(self.truth)
 
     def guessing(self) -> np.ndarray:
         """Return the losses of calling every class equally likely."""
-        possible = self.learnable[self.judged]
+        possible = self.learnable[self.held_out]
         return self.losses(possible / possible.sum(axis=1, keepdims=True))
 
     def is_lower(self, losses: np.ndarray, others: np.ndarray, standard_errors: float) -> bool:
@@ -107,16 +107,16 @@ class Validation:
         gains = others - losses
         if gains.sum() <= 0:
             return False
-        deviations = np.bincount(self.units[self.judged], gains - gains.mean())
+        deviations = np.bincount(self.units[self.held_out], gains - gains.mean())
         return bool(gains.sum() > standard_errors * np.linalg.norm(deviations))
 
     def _scores(self, products: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(self.shrinkages), len(self.judged), self.n_classes))
-        folds = self.folds[self.judged]
+        scores = np.empty((len(self.shrinkages), len(self.held_out), self.n_classes))
+        folds = self.folds[self.held_out]
         for fold in np.unique(folds):
             known = np.flatnonzero(self.folds != fold)
             columns = products[:, known]
-            unseen = columns[self.judged[folds == fold]]
+            unseen = columns[self.held_out[folds == fold]]
             fitted = from_products(
                 columns[known], self.codes[known], self.n_classes, self.shrinkages
             )

@@ -73,9 +73,9 @@ def supported(validation: Validation, equal: Candidate, learned: np.ndarray) -> 
     if np.count_nonzero(equal.weights) == 1:
         return equal
     mixed = (1 - _EQUAL_SHARE) * learned / learned.sum() + _EQUAL_SHARE * equal.weights
-    power = min(len(validation.judged) / _ITEMS_A_POWER, _HIGHEST_POWER)
-    chosen = validation.judge(mixed**power)
-    for flatter in [validation.judge(mixed), equal] if power > 1 else [equal]:
+    power = min(len(validation.held_out) / _ITEMS_A_POWER, _HIGHEST_POWER)
+    chosen = validation.validate(mixed**power)
+    for flatter in [validation.validate(mixed), equal] if power > 1 else [equal]:
         if validation.is_lower(flatter.losses, chosen.losses, 1):
             chosen = flatter
     return chosen
