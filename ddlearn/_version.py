@@ -5,7 +5,7 @@ import hashlib
 import sys
 from pathlib import Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 @functools.cache

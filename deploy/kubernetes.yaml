@@ -12,7 +12,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: scheduler
-          image: &image registry.example.com/ddlearn:0.2.0 # built from deploy/Dockerfile
+          image: &image registry.example.com/ddlearn:0.3.0 # built from deploy/Dockerfile
           args: [dask, scheduler, --host, 0.0.0.0, --port, "8786", --dashboard-address, "0.0.0.0:8787"]
           env:
             # Dask's usual routes, and the API through which the operator scales and retires workers.

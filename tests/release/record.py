@@ -113,6 +113,7 @@ def json_keys(videos, folder):
         ("scan", model, file, "--events", "--threshold", 0),
         ("explore", store),
         ("label", store, table),
+        *commands_on_recordings(folder),
     ]
     found = set()
     for command in commands:
@@ -120,6 +121,19 @@ def json_keys(videos, folder):
             app([*map(str, command), "--json"], standalone_mode=False)
         found |= set(paths_in(json.loads(printed.getvalue()), command[0]))
     return sorted(found)
+
+
+def commands_on_recordings(folder):
+    videos, index, model = folder / "long", folder / "long.zarr", folder / "long.model"
+    events = ddlearn.generated.recordings(videos, count=2, seconds=16)
+    events.to_csv(table := folder / "events.csv", index=False)
+    return [
+        ("index", videos, index),
+        ("fit", index, model, "--events", table),
+        ("evaluate", index, "--events", table, "--model", model),
+        ("scan", model, index, "--events"),
+        ("search", index, "--like", min(videos.glob("*.mp4"))),
+    ]
 
 
 def paths_in(value, path):

@@ -11,7 +11,7 @@ import ddlearn
 from tests.release import record
 
 
-@pytest.fixture(scope="module", params=["0.1", "0.2"])
+@pytest.fixture(scope="module", params=["0.1", "0.2", "0.3"])
 def release(request):
     return request.param
 
