@@ -138,7 +138,7 @@ class Coherence:
         positions = np.vstack([4 + 1.5 * np.log2(left, dtype=float), 2 + 2 * cosines.T])
         bins, shares = _two_nearest(np.clip(positions, 0, _DEGREES - 1), _DEGREES)
         bins += _DEGREES * np.arange(1 + SCALES)[:, None]
-        return _histograms(steps, np.vstack(bins), np.vstack(shares), self.bins)
+        return _histograms(steps, np.concatenate(bins), np.concatenate(shares), self.bins)
 
     def finish(self, pooled: np.ndarray) -> np.ndarray:
         """Return roots of the amounts (..., 20)."""

@@ -124,7 +124,8 @@ class FrameFlags(NamedTuple):
         None
     )
     crop: Annotated[
-        str | None, Option(metavar="Y,X,H,W|center:HxW", help="Crop, after resizing.")
+        str | None,
+        Option(metavar="Y,X,H,W|center:HxW", help="Crop, after resizing. Rows come first."),
     ] = None
     channel: Annotated[int | None, Option(metavar="N", help="The one channel to read, from 0.")] = (
         None

@@ -179,7 +179,7 @@ class Detector:
         rate, footage = settings["per_hour"], in_words(settings["seconds"])
         facts = {
             "trained on": f"{footage} in {settings['recordings']:,} recordings",
-            "threshold": f"for {rate:g} false alarms an hour"
+            "threshold": f"for {rate:g} false alarm{'s' * (rate != 1)} an hour"
             if rate
             else "for the fewest mistakes",
             "next": "ddlearn scan MODEL FOOTAGE, or ddlearn watch MODEL URL",
