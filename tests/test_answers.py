@@ -54,7 +54,10 @@ def test_paper_keeps_its_accuracy_on_traffic(traffic):
 def test_events_find_each_stretch_of_spliced_traffic(data, traffic, tmp_path):
     train, test = traffic.official_splits[0]
     model = ddlearn.fit(traffic[train])
-    spare = {label: iter(traffic[test].select(labels=[label]).ids) for label in traffic.classes}
+    # A clip that the model gets wrong by itself would say nothing about the events.
+    right = traffic[test[model.predict(traffic[test]) == traffic[test].labels]]
+    assert len(right) > 0.95 * len(test)
+    spare = {label: iter(right.select(labels=[label]).ids) for label in traffic.classes}
     frames, stretches = [], []
     for label in ["light", "heavy", "medium", "light", "medium", "heavy"]:
         start = len(frames)

@@ -98,11 +98,12 @@ def test_a_model_ignores_another_store_in_the_place_of_its_own(toy_store, model)
 
 
 def test_workers_judge_files_stores_and_windows(tmp_path, toy_store, model, client):
-    def tasks(stage):
-        events = client.get_task_stream()
-        return sum(event["key"].startswith(stage) for event in events)
+    earlier = {event["key"] for event in client.get_task_stream()}  # other tests share the cluster
 
-    assert tasks("predict") == tasks("scan") == 0
+    def tasks(stage):
+        keys = {event["key"] for event in client.get_task_stream()} - earlier
+        return sum(key.startswith(stage) for key in keys)
+
     files = sorted((tmp_path / "clips").glob("*/?.npy"))
     assert model.predict(files, client=client).tolist() == [file.parent.name for file in files]
     assert (for_files := tasks("predict")) > 0
