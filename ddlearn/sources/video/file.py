@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ _DEEP_FRAMES = 64
 NO_PROTOCOL = {"protocol_whitelist": "none"}
 # A transport stream may move its video to another id, as when recordings are joined.
 FOLLOW_IDS = {"merge_pmt_versions": "1"}
+# Options are given before the format is known, and PyAV 19.1 warns of those that do not apply.
+warnings.filterwarnings("ignore", "The demuxer did not use these options", module=r"ddlearn\.")
 # Tags need not be UTF-8. PyAV 19 takes any bytes by itself, and refuses this option.
 ANY_TAGS: dict = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
