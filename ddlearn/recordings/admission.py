@@ -14,6 +14,8 @@ from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.recording import Log
 from ddlearn.sources import Entry
 from ddlearn.sources.entry import naming
+from ddlearn.sources.folders import children, is_item
+from ddlearn.sources.video.file import VideoFile
 from ddlearn.store import Store
 
 UNSETTLED_STEPS = 5
@@ -74,10 +76,12 @@ class Admission:
             self._catalog.append(line)
         elif line.fingerprint != found.fingerprint:
             if not _has_grown(line, found, self._store):
-                self._store.location.delete(line.in_store(self._store).key)
-                line.notes, line.seconds = [], 0.0
+                self._forget(line)
                 note = f"{footage.id} is not the footage that was indexed, so it is indexed afresh."
             line.steps = None
+        elif _may_be_edited(line, found):
+            self._forget(line)
+            note = f"{footage.id} has been written to, so it is indexed afresh."
         if Path(line.path).name != Path(path).name:
             self._ids.discard(line.id)
             line.id = self._take_id(footage.id, path)
@@ -86,6 +90,10 @@ class Admission:
         line.path, line.height, line.width = path, footage.grid.height, footage.grid.width
         line.size, line.modified, line.fingerprint = found.size, found.modified, found.fingerprint
         return line, note
+
+    def _forget(self, line: Listed) -> None:
+        self._store.location.delete(line.in_store(self._store).key)
+        line.notes, line.seconds, line.steps = [], 0.0, None
 
     def _take_id(self, wanted: str, path: str) -> str:
         """Put folders before a name that another camera's file already has."""
@@ -96,9 +104,20 @@ class Admission:
 
 
 def _stamp(path: Path) -> tuple[int, int]:
+    """Return a file's size and time. Those of a folder are its count and its latest file's."""
+    if path.is_dir():
+        times = [child.stat().st_mtime_ns for child in children(path) if is_item(child)]
+        return len(times), max(times, default=0)
     status = path.stat()
-    size = len(list(path.iterdir())) if path.is_dir() else status.st_size
-    return size, status.st_mtime_ns
+    return status.st_size, status.st_mtime_ns
+
+
+def _may_be_edited(line: Listed, found: Inspected) -> bool:
+    """Raw frames can change where the digest does not look. Encoding a video changes all of it."""
+    assert found.footage is not None
+    reader = found.footage.entry.reader
+    is_rewritten = line.path == found.footage.path and line.modified != found.modified
+    return is_rewritten and not isinstance(reader, VideoFile) and reader.stamp() is not None
 
 
 def _has_moved(line: Listed, found: Inspected) -> bool:

@@ -1,3 +1,4 @@
+import os
 import shutil
 from fractions import Fraction
 
@@ -5,11 +6,14 @@ import dask.array
 import numpy as np
 import pytest
 import xarray as xr
+from PIL import Image
 
 import ddlearn
 from ddlearn.recordings import footage, indexing
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.recording import Piece, cut
+from ddlearn.sources import reader
+from ddlearn.sources.discover import open_entry
 from ddlearn.sources.reader import Reading
 from ddlearn.sources.video.file import VideoFile
 from tests.recordings.checks import assert_same_cells
@@ -124,6 +128,37 @@ def test_other_footage_under_the_same_name_is_indexed_afresh(tmp_path, capsys):
     replaced = ddlearn.index(file, store)
     assert replaced.computed_seconds == 12 and "indexed afresh" in capsys.readouterr().err
     assert_same_cells(replaced, ddlearn.index(file, tmp_path / "fresh.zarr"), "a.mp4")
+
+
+@pytest.mark.parametrize("name", ["frames", "stack.npy"])
+def test_an_edit_that_keeps_the_size_and_the_digest_is_indexed_afresh(tmp_path, name):
+    path, frames = tmp_path / name, np.full((12, 900, 1200), 90, np.uint8)
+
+    def save(second):
+        if name == "frames":
+            path.mkdir(exist_ok=True)
+            for number, frame in enumerate(frames):
+                Image.fromarray(frame).save(path / f"{number}.bmp")
+        else:
+            np.save(path, frames)
+        for file in list(path.glob("*.bmp")) or [path]:
+            os.utime(file, (second, second))
+        return open_entry(path).fingerprint()
+
+    digest, store = save(1), tmp_path / "s.zarr"
+    assert not ddlearn.index(path, store).cells(name).activity.any()
+    assert ddlearn.index(path, store).computed_seconds == 0
+    frames[5, 520:590, 600:700] = 250
+    assert save(2) == digest
+    assert ddlearn.index(path, store).cells(name).activity.any()
+
+
+def test_a_video_that_was_only_touched_is_not_decoded_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_SAMPLE_BYTES", 16)  # as for a file too large to hash whole
+    file, store = write(tmp_path / "a.mp4", drifting(4)), tmp_path / "s.zarr"
+    ddlearn.index(file, store)
+    os.utime(file, (1, 1))
+    assert ddlearn.index(file, store).computed_seconds == 0
 
 
 def test_two_cameras_may_use_the_same_file_names(tmp_path):
