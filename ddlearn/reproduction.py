@@ -248,7 +248,10 @@ def reproduce(
     """
     dataset = str(dataset).lower()
     if dataset not in _STUDIES:
-        raise InputError(f"dataset must be one of {', '.join(_STUDIES)}, not {dataset!r}.")
+        raise InputError(
+            f"dataset must be one of {', '.join(_STUDIES)}, not {dataset!r}. For any other, run "
+            "ingest, and then evaluate with --preset paper."
+        )
     study = _STUDIES[dataset]
     trials = None if trials is None else whole_number("trials", trials)
     clips = ingest(source, store, storage_options=storage_options, client=client)

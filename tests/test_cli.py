@@ -156,8 +156,13 @@ def test_bad_input_exits_with_a_message(cli, toy_store, tmp_path, monkeypatch, a
 
 def test_tables_show_missing_labels_and_whole_numbers_as_they_are():
     table = pd.DataFrame({"label": pd.Series([2, None], dtype=object), "distance": [0.5, 1.0]})
-    assert table_text(table).split() == ["label", "distance", "2", "0.500", "-", "1.000"]
-    assert table_text(table[:0]) == "Nothing to list."
+    records = table.assign(group=["a", np.nan], box=[[0, 8, 16, 16], None]).to_dict("records")
+    assert [line.split() for line in table_text(records).splitlines()] == [
+        ["label", "distance", "group", "box"],
+        ["2", "0.500", "a", "0,8,16,16"],
+        ["-", "1.000", "-", "-"],
+    ]
+    assert table_text([]) == "Nothing to list."
 
 
 def test_a_console_that_lacks_a_character_gets_its_escape(monkeypatch, toy_store):

@@ -1,14 +1,13 @@
 """The commands that use a model on new footage."""
 
 import sys
-from collections.abc import Sequence
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import ddlearn
 from ddlearn.cli import options as opt
-from ddlearn.cli.options import show
+from ddlearn.cli.options import Records, show, table_text
 from ddlearn.errors import InputError
 
 FalseAlarms = Annotated[
@@ -37,7 +36,6 @@ Sure = Annotated[
     Option(metavar="P", help="A clip model's lone window above this is an event. Default: 0.9."),
 ]
 
-Records = Sequence[dict[str, Any]]
 
 
 def predict(
@@ -108,7 +106,7 @@ def predict(
         # A script that reads the lines can count on three fields.
         lines.append("\t".join(cells + ["unknown"] * (record["unknown"] and sys.stdout.isatty())))
         if neighbors:
-            lines.append(_columns(record["neighbors"]))
+            lines.append(table_text(record["neighbors"]))
     if unknown := [record[name] for record in records if record["unknown"]]:
         print(f"Unlike the training clips, so unknown: {name_some(unknown)}.", file=sys.stderr)
     wrote = f"Wrote {len(records):,} rows to {output}."
@@ -182,7 +180,7 @@ def scan(
 
         with replacing(plot) as unfinished:
             plot_timeline(records, loaded.classes, seconds).savefig(unfinished, dpi=144)
-    show(as_json, records, _columns(records) if records else "No events.")
+    show(as_json, records, table_text(records) if records else "No events.")
 
 
 def load(model: str, descriptors: str) -> Any:
@@ -204,24 +202,4 @@ def _show_windows(windows: Records, output: str | None, as_json: bool) -> None:
     if output:
         write_table(map(window_row, windows), output)
     shown = ["file", "start", "end", "box", "label", "confidence", "unknown"]
-    show(as_json, windows, _columns(windows, shown))
-
-
-def _columns(records: Records, names: Sequence[str] | None = None) -> str:
-    """Lay records out for a terminal, without pandas."""
-    from ddlearn.display import as_text, text_width
-
-    def text(value: object) -> str:
-        if isinstance(value, list):  # a box, as --zone takes it
-            return ",".join(map(str, value))
-        return (
-            f"{value:.3f}" if isinstance(value, float) else "-" if value is None else as_text(value)
-        )
-
-    names = names or list(records[0])
-    rows = [names, *([text(record.get(name)) for name in names] for record in records)]
-    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(" " * (n - text_width(cell)) + cell for cell, n in zip(row, widths, strict=True))
-        for row in rows
-    )
+    show(as_json, windows, table_text(windows, shown))

@@ -205,7 +205,8 @@ def neighbors(
     """Show the most similar clips, with each descriptor's share of the distance."""
     with cluster.connected():
         table = ddlearn.neighbors(_open(store, labelling), item, n=n, **learner.parsed(), seed=seed)
-    show(as_json, table.to_dict("records"), table_text(table))
+    records = table.to_dict("records")
+    show(as_json, records, table_text(records))
 
 
 def _open(source: str, labelling: str | None, **options: Any) -> "ddlearn.Clips":

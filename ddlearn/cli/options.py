@@ -3,17 +3,17 @@
 import functools
 import inspect
 import json
+import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Exit, Option
 
 from ddlearn.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
+Records = Sequence[dict[str, Any]]
 
 Source = Annotated[str, Argument(help="A folder of class folders, or a known data set.")]
 Store = Annotated[str, Argument(help="A path or URL, such as clips.zarr or s3://lab/clips.zarr.")]
@@ -189,17 +189,26 @@ def parse_settings(pairs: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def table_text(table: "pd.DataFrame") -> str:
-    """Lay out a DataFrame for a terminal, with control characters spelled out."""
-    from ddlearn.display import as_text
+def table_text(records: Records, names: Sequence[str] | None = None) -> str:
+    """Lay records out for a terminal, without pandas, which a small install lacks."""
+    from ddlearn.display import as_text, text_width
 
-    if table.empty:
+    def text(value: object) -> str:
+        if isinstance(value, list):  # a box, as --zone and --box take it
+            return ",".join(map(str, value))
+        if isinstance(value, float):
+            return "-" if math.isnan(value) else f"{value:.3f}"
+        return "-" if value is None else as_text(value)
+
+    if not records:
         return "Nothing to list."
-    plain = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        cells = zip(table[name], table[name].isna(), strict=True)
-        plain[name] = ["-" if missing else as_text(cell) for cell, missing in cells]
-    return plain.to_string(index=False, float_format="{:.3f}".format)
+    names = names or list(records[0])
+    rows = [[*map(text, names)], *([text(one.get(name)) for name in names] for one in records)]
+    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(" " * (n - text_width(cell)) + cell for cell, n in zip(row, widths, strict=True))
+        for row in rows
+    )
 
 
 def show(as_json: bool, data: object, text: object) -> None:

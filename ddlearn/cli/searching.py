@@ -32,4 +32,5 @@ def search(
         table = ddlearn.search(
             store, text, like=like, start=start, end=end, box=box, n=n, model=model
         )
-    opt.show(as_json, table.to_dict("records"), opt.table_text(table))
+    records = table.to_dict("records")
+    opt.show(as_json, records, opt.table_text(records))
