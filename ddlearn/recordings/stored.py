@@ -134,7 +134,7 @@ class IndexedRecording:
             chunk
             for chunk in range(-(-steps // CHUNK))
             if any(self._chunk_key(name, chunk) not in present for name in DESCRIPTORS)
-            or f"{self.key}/activity/c/{chunk * CHUNK // _SERIES_CHUNK}" not in present
+            or self._chunk_key("activity", chunk * CHUNK // _SERIES_CHUNK) not in present
         }
 
     def array(self, name: str) -> "zarr.Array":
@@ -171,13 +171,18 @@ class IndexedRecording:
             self.location.delete(key)
 
     def _chunk_key(self, name: str, chunk: int) -> str:
-        return f"{self.key}/{name}/c/{chunk}/0/0/0"
+        return f"{self.key}/{name}/c.{chunk}" + ("" if name in _SERIES else ".0.0.0")
+
+    def _chunk_keys(self, name: str) -> list[str]:
+        folder = f"{self.key}/{name}"
+        return [key for key in self.location.keys(folder) if key.startswith(f"{folder}/c.")]
 
     def _damaged_array(self, name: str, step: int) -> StoreError:
-        for key in self.location.keys(f"{self.key}/{name}/c"):
+        for key in self._chunk_keys(name):
             self._drop_if_damaged(key)
         if name == "checksum":  # only describing the steps again gives those back
-            self.location.delete(f"{self.key}/activity/c")
+            for key in self._chunk_keys("activity"):
+                self.location.delete(key)
         return self._damaged(step)
 
     def _damaged(self, step: int) -> StoreError:
@@ -206,6 +211,8 @@ def _empty_array(name: str, cells: tuple[int, int]) -> "ArrayV3Metadata":
         chunks=(_SERIES_CHUNK if is_series else CHUNK, *inner),
         dtype=dtype,
         fill_value=fill,
+        # With "/", each chunk would get three folders, which outweigh a quiet minute on disk.
+        chunk_key_encoding={"name": "default", "separator": "."},
         compressors=[ZstdCodec(level=1), Crc32cCodec()],
         dimension_names=["time"] if is_series else ["time", "y", "x", f"{name}_bin"],
         zarr_format=3,

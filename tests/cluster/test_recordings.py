@@ -49,7 +49,7 @@ def test_every_worker_takes_pieces_and_the_results_are_those_of_one_machine(long
 
 
 def chunks_in(store):
-    return len(list(store.glob("recordings/0/flow/c/*")))
+    return len(list(store.glob("recordings/0/flow/c.*")))
 
 
 def test_a_killed_worker_changes_nothing(long, tmp_path):
@@ -69,7 +69,7 @@ def test_a_killed_worker_changes_nothing(long, tmp_path):
 def test_a_killed_run_resumes(long, tmp_path):
     store = tmp_path / "s.zarr"
     process = start_cli("index", long[0], store)
-    wait_until(lambda: (store / "recordings/0/activity/c/0").exists())
+    wait_until(lambda: (store / "recordings/0/activity/c.0").exists())
     process.kill()
     process.communicate()
     resumed = ddlearn.index(long[0], store)

@@ -169,11 +169,12 @@ def test_two_cameras_may_use_the_same_file_names(tmp_path):
     assert ddlearn.index(tmp_path / "s.zarr").files == ["a.mp4", "yard/a.mp4"]
 
 
-@pytest.mark.parametrize("key", ["time/c/0", "checksum/c/0", "peaks/c/2/0/0/0"])
+@pytest.mark.parametrize("key", ["time/c.0", "checksum/c.0", "peaks/c.2.0.0.0"])
 def test_a_damaged_chunk_that_indexing_writes_to_stops_it_only_once(tmp_path, long, key):
     store = shutil.copytree(long[1].to_dict()["store"], tmp_path / "s.zarr")
     (store / "recordings/0" / key).write_bytes(b"noise")
-    shutil.rmtree(store / "recordings/0/flow/c")
+    for chunk in store.glob("recordings/0/flow/c.*"):
+        chunk.unlink()
     with pytest.raises(ddlearn.StoreError, match="Run index on the footage again"):
         ddlearn.index(long[0], store)
     assert_same_cells(ddlearn.index(long[0], store), long[1], "a.mp4")
@@ -202,11 +203,11 @@ def test_an_interrupted_run_resumes(tmp_path, long, monkeypatch):
 @pytest.mark.parametrize(
     ("key", "damage", "seconds"),
     [
-        ("flow/c/1/0/0/0", lambda path: path.unlink(), 60),
-        ("peaks/c/1/0/0/0", lambda path: path.write_bytes(path.read_bytes()[:-9]), 60),
+        ("flow/c.1.0.0.0", lambda path: path.unlink(), 60),
+        ("peaks/c.1.0.0.0", lambda path: path.write_bytes(path.read_bytes()[:-9]), 60),
         ("flow/zarr.json", lambda path: path.write_text("{"), 130),
-        ("activity/c/0", lambda path: path.write_bytes(b"noise"), 130),
-        ("activity/c/0", lambda path: path.unlink(), 130),
+        ("activity/c.0", lambda path: path.write_bytes(b"noise"), 130),
+        ("activity/c.0", lambda path: path.unlink(), 130),
     ],
 )
 def test_lost_cells_are_never_read_as_stillness_and_are_mended(
