@@ -13,7 +13,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +22,15 @@ import av
 CCTV = Path(os.environ["DDLEARN_DATA"], "cctv")
 CORES = len(os.sched_getaffinity(0))
 RATE = 30
+
+# A child's peak memory starts at its parent's, so each job is started by this small process.
+METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+seconds, used = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+print(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)
+"""
 
 
 class Cost(NamedTuple):
@@ -40,18 +48,10 @@ def measure(name, *arguments, repeats=1, before=None, **variables):
     for _ in range(repeats):
         if before:
             before()
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)],
-            env=os.environ | variables,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-        )
-        said = process.stderr.read()
-        _, status, used = os.wait4(process.pid, 0)
-        assert status == 0, said.decode()
-        seconds = time.perf_counter() - started
-        costs.append(Cost(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024))
+        command = [sys.executable, "-c", METER, sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        costs.append(Cost(*map(float, done.stdout.split())))
     cost = sorted(costs)[len(costs) // 2]
     print(f"{name}: {cost}", flush=True)
     return cost
@@ -152,8 +152,8 @@ def write_repeated(minute, path, times, seconds=60):
 
 def time_scan(folder):
     model, one, ten = cctv_model(folder), folder / "1-minute.mp4", folder / "10-minutes.mp4"
-    if not ten.exists():  # in other processes, since a child's peak memory starts at this one's
-        measure("encoding", *calling(write_videos, one, ten))
+    if not ten.exists():
+        write_videos(one, ten)
     floors = [measure(f"decoding on {n} threads", *calling(decode, ten, n)) for n in (CORES, 0)]
     short = measure("scan, 1 minute", *ours("scan", model, one, "--events"))
     long = measure("scan, 10 minutes", *ours("scan", model, ten, "--events"))

@@ -116,7 +116,7 @@ def scale(folder, count, descriptors):
     """Run the command in a fresh process. It describes only what the store lacks, and says so."""
     store, page = folder / f"generated-{count}.zarr", folder / f"generated-{count}.html"
     if not store.exists():
-        growth.ingest(store, count)
+        growth.in_a_fresh_process(growth.ingest, store, count)  # or its memory would count below
     command = [sys.executable, "-m", "ddlearn", "explore", store, "--json", "--report", page]
     command += ["--descriptors", descriptors] if descriptors else []
     started = time.perf_counter()

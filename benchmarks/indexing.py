@@ -31,7 +31,8 @@ HOUR = CCTV.parent / "room/00-03.mp4"
 
 
 def megabytes(store):
-    return sum(path.stat().st_size for path in store.rglob("*") if path.is_file()) / 1e6
+    """On disk, with folders and part-filled blocks."""
+    return sum(512 * path.stat().st_blocks for path in store.rglob("*")) / 1e6
 
 
 def index_afresh(name, video, store, *options):
@@ -50,7 +51,7 @@ def falls_model(folder):
 def ten_minutes(folder):
     """720p H.264 at 30 frames a second, spliced from CCTV clips."""
     if not (video := folder / "10-minutes.mp4").exists():
-        measure("encoding", *calling(write_videos, folder / "1-minute.mp4", video))
+        write_videos(folder / "1-minute.mp4", video)
     return video
 
 
@@ -112,15 +113,11 @@ def small(folder):
         print(f"  index / decoding: {seconds / (decoded - began):.1f} ({seconds:.1f} s)")
 
 
-def write_ten_hours(path):
-    write_repeated(HOUR, path, 10, seconds=3620)
-
-
 def memory(folder):
     """A night hour of one room, and that hour ten times over in one MP4: the largest process."""
     model, ten, store = falls_model(folder), folder / "10-hours.mp4", folder / "hours.zarr"
-    if not ten.exists():  # in another process, since a child's peak memory starts at this one's
-        measure("joining", "-c", f"{IMPORT}; write_ten_hours({str(ten)!r})")
+    if not ten.exists():
+        write_repeated(HOUR, ten, 10, seconds=3620)
     peaks = {"index, two workers": [], "index, local threads": [], "scan of the index": []}
     for video in (HOUR, ten):
         costs = [
