@@ -37,7 +37,6 @@ Sure = Annotated[
 ]
 
 
-
 def predict(
     *,
     model: opt.ModelFile,

@@ -79,13 +79,13 @@ class Runner:
         if self._started:
             return
         if self.client is None:
-            place = f"Running on {count_cores()} local cores."
+            place = f"Running on {count_cores()} local core{'s' * (count_cores() > 1)}."
         else:
             cluster.check_scheduler(self.client)
             cluster.wait_for_workers(self.client, self.monitor)
             cluster.check_workers(self.client)
             place = (
-                f"Running on {self.threads} threads of the cluster at "
+                f"Running on {self.threads} thread{'s' * (self.threads > 1)} of the cluster at "
                 f"{self.client.scheduler.address}. Dashboard: {self.client.dashboard_link}"
             )
         # A call that finds all its work done does not repeat what the last one said.
