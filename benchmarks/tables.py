@@ -26,7 +26,7 @@ from ddlearn.sources.labels.tables import read_table
 
 ROWS = 100_000
 MOST = 10  # times pandas' cost, for "read"
-EXPORTS = ("boris.csv", "label_studio.csv")  # read row by row, so measured but not held to MOST
+EXPORTS = ("boris.csv", "label_studio.csv")  # each row needs Python, so they miss MOST
 
 
 def events():

@@ -108,6 +108,12 @@ def grid_of(lines: Iterable[Line]) -> TextGrid:
     return grid.filled()
 
 
+def mapped(cells: np.ndarray, change: Callable[[str], object]) -> np.ndarray:
+    """Apply a function to a column of shape (rows,), once for each distinct cell."""
+    changed = {cell: change(cell) for cell in set(cells.tolist())}
+    return np.fromiter(map(changed.get, cells.tolist()), object, len(cells))
+
+
 def is_tidy(text: str) -> bool:
     """Tell whether a text has no invisible marks, and its accents are spelled our way."""
     return not any(mark in text for mark in "\x00\u200b\ufeff\x1b\xa0") and composed(text) == text

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -19,7 +18,7 @@ from ddlearn.sources.labels.columns import TableLayout, find_layout, unclear, wo
 from ddlearn.sources.labels.dataframes import frame_sheet, parquet_sheet
 from ddlearn.sources.labels.exports import READERS, label_studio
 from ddlearn.sources.labels.exports.marks import Export
-from ddlearn.sources.labels.grids import Sheet, names_a_file
+from ddlearn.sources.labels.grids import Sheet, mapped, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.labels.rows import Table
 from ddlearn.sources.labels.texts import read_text, text_sheets
@@ -131,18 +130,16 @@ def _from_export(
 
 
 def _from_marks(path: Path, export: Export, columns: Columns, notes: list[str]) -> Table:
-    marked = {mark.file for mark in export.marks if mark.label}
-    marks = [mark for mark in export.marks if mark.label or mark.file not in marked]
-    fields: list[np.ndarray] = [
-        np.fromiter(map(itemgetter(at), marks), kind, len(marks))
-        for at, kind in enumerate((int, object, object, float, float, object))
-    ]
-    rows, files, labels, starts, ends, playlists = fields
+    marks = export.marks
+    is_kept = marks.labels.astype(bool)  # one with no label matters only if its file has no other
+    marked = set(marks.files[is_kept].tolist())
+    is_kept[~is_kept] = [file not in marked for file in marks.files[~is_kept]]
+    rows, files, labels, starts, ends, playlists = (column[is_kept] for column in marks)
     layout = export.layout._replace(body=export.layout.body.take(rows))
     files, labels = (
-        _mapped(cells, lambda text: composed(text.strip())) for cells in (files, labels)
+        mapped(cells, lambda text: composed(text.strip())) for cells in (files, labels)
     )
-    if marks and not any(files):
+    if len(rows) and not any(files):
         files[:] = f"{composed(path.stem)}.eaf"
         notes.append("names no video, so it is taken to mark the one of its own name")
     groups, splits, others = _shared_columns(layout, export.used, columns, notes)
@@ -199,7 +196,7 @@ def _shared_columns(
             if split.casefold() not in _SPLITS:
                 line = layout.body.lines[splits == split][0]
                 raise InputError(f"line {line} has the split {split!r}; write train, test or val")
-        splits = _mapped(splits, lambda split: _SPLITS[split.casefold()])
+        splits = mapped(splits, lambda split: _SPLITS[split.casefold()])
     return layout.column(group_at), splits, others
 
 
@@ -252,8 +249,3 @@ def _check_spelling(role: str, values: Iterable[str], cells: np.ndarray, lines: 
                 f"{lines[cells == value][0]}) differ only in letter case, width or spacing; "
                 "spell them one way"
             )
-
-
-def _mapped(cells: np.ndarray, change: Callable[[str], str]) -> np.ndarray:
-    changed = {cell: change(cell) for cell in set(cells.tolist())}
-    return np.fromiter(map(changed.get, cells.tolist()), object, len(cells))

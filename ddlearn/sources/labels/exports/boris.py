@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
+
+import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import TableLayout, layout_below, plain, with_places
-from ddlearn.sources.labels.exports.marks import Annotation, Export, Playlist, export_seconds
-from ddlearn.sources.labels.grids import Line, Sheet
+from ddlearn.sources.labels.exports.marks import Export, ExportColumns, Playlist, export_seconds
+from ddlearn.sources.labels.grids import Line, Sheet, mapped
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
 
@@ -39,35 +41,31 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     label_at = layout.places["label"] if "label" in named else layout.place("label", "Behavior")
     file_at = layout.places["file"] if "file" in named else layout.place("file", *_MEDIA)
     keys = [(cells[0].casefold(), cells[1]) for _, cells in _above(sheet, header)]
-    stated_offset = dict(keys).get("time offset (s)", "")
-    lines, labels, files = layout.body.lines, layout.column(label_at), layout.column(file_at)
-    offsets = layout.column(layout.place("Time offset (s)"))
-    spans = list(_pairs(layout) if layout.place("Start (s)") is None else _spans(layout))
-    playlists = _playlists(layout, tuple(v for key, v in keys if key == "player #1"), spans)
-    marks, points, is_shifted = [], [], False
-    for row, start, end in spans:
-        file, playlist = files[row], playlists[row]
-        if file == "Not found" or _PLAYER.match(file):
-            file = playlist.files[0]
-        if file in ("", "NA") or math.isnan(start + end):
-            raise InputError(
-                f"line {lines[row]} has no media file or no times; from BORIS, only observations "
-                "of videos are read, with every state stopped"
-            )
-        if start == end:
-            points.append(f"{labels[row]} (line {lines[row]})")
-            marks.append(Annotation(row, file))
-            continue
-        # BORIS adds an observation's offset to the player's time.
-        offset = export_seconds(offsets[row] or stated_offset or "0", lines[row], may_lack=True)
-        if offset and not math.isnan(offset):
-            start, end, is_shifted = start - offset, end - offset, True
-        is_plain = len(playlist.files) == 1 and math.isnan(playlist.total)
-        marks.append(Annotation(row, file, labels[row], start, end, None if is_plain else playlist))
-    if points:
+    rows, starts, ends = _pairs(layout) if layout.place("Start (s)") is None else _spans(layout)
+    lines, labels = layout.body.lines[rows], layout.column(label_at)[rows]
+    listed = tuple(value for key, value in keys if key == "player #1")
+    playlists = _playlists(layout, listed, rows[np.argsort(starts, kind="stable")])[rows]
+    files = layout.column(file_at)[rows]
+    is_unnamed = mapped(files, lambda file: file == "Not found" or _PLAYER.match(file)).astype(bool)
+    files[is_unnamed] = [playlist.files[0] for playlist in playlists[is_unnamed]]
+    for line in lines[(files == "") | (files == "NA") | np.isnan(starts + ends)]:
+        raise InputError(
+            f"line {line} has no media file or no times; from BORIS, only observations of videos "
+            "are read, with every state stopped"
+        )
+    if (is_point := starts == ends).any():
+        points = [f"{labels[at]} (line {lines[at]})" for at in np.flatnonzero(is_point)]
         notes.append(f"point events have no length, so they are left out: {some(points)}")
-    if is_shifted:
+    labels[is_point], starts[is_point], ends[is_point] = "", np.nan, np.nan
+    # BORIS adds an observation's offset to the player's time.
+    cells = layout.column(layout.place("Time offset (s)"))[rows]
+    cells[cells == ""] = dict(keys).get("time offset (s)") or "0"
+    offsets = np.nan_to_num(_seconds(cells, lines))
+    if offsets[~is_point].any():
         notes.append("each observation's time offset is taken off its times")
+    is_plain = np.array([len(one.files) == 1 and math.isnan(one.total) for one in playlists], bool)
+    playlists[is_plain | is_point] = None
+    marks = ExportColumns(rows, files, labels, starts - offsets, ends - offsets, playlists)
     sources = layout.column(layout.place("Source")).tolist() + [key for key, _ in keys]
     if any("player #2" in text for text in set(sources)):
         notes.append("only the files of the first player are labelled")
@@ -78,39 +76,47 @@ def _above(sheet: Sheet, header: Line) -> list[Line]:
     return [(line, cells) for line, cells in sheet.head if line < header[0] and len(cells) > 1]
 
 
-def _times(layout: TableLayout, heading: str) -> list[float]:
-    cells = layout.column(layout.place(heading))
-    read = partial(export_seconds, may_lack=True)
-    return list(map(read, cells.tolist(), layout.body.lines.tolist()))
+def _seconds(cells: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    """Do as `export_seconds` for a column: at once, if it holds only plain numbers."""
+    with suppress(ValueError):
+        if np.isfinite(times := cells.astype(float)).all():
+            return times
+    return np.fromiter(map(partial(export_seconds, may_lack=True), cells, lines), float)
 
 
-def _spans(layout: TableLayout) -> Iterator[tuple[int, float, float]]:
-    kinds = layout.column(layout.place("Behavior type"))
-    times = zip(_times(layout, "Start (s)"), _times(layout, "Stop (s)"), strict=True)
-    for row, (start, end) in enumerate(times):
-        yield row, start, start if kinds[row].upper() == "POINT" else end
+def _times(layout: TableLayout, heading: str) -> np.ndarray:
+    return _seconds(layout.column(layout.place(heading)), layout.body.lines)
 
 
-def _pairs(layout: TableLayout) -> Iterator[tuple[int, float, float]]:
+def _spans(layout: TableLayout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each event's row, start and end."""
+    is_point = mapped(layout.column(layout.place("Behavior type")), str.upper) == "POINT"
+    starts, ends = _times(layout, "Start (s)"), _times(layout, "Stop (s)")
+    return np.arange(len(starts)), starts, np.where(is_point, starts, ends)
+
+
+def _pairs(layout: TableLayout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Pair each START with the next STOP of the same subject, behaviour and modifiers."""
     same = re.compile(r"observationid|subject|behavior|modifiers?\d*")
     names = [at for at, heading in enumerate(layout.header) if same.fullmatch(plain(heading))]
     kinds = layout.column(layout.place("Behavior type", "Status"))
     times, lines = _times(layout, "Time"), layout.body.lines
     running: dict[tuple[str, ...], int] = {}
+    pairs = []
     for row, key in enumerate(map(tuple, layout.body.cells[:, names].tolist())):
         kind = kinds[row].upper()
         if kind == "POINT":
-            yield row, times[row], times[row]
+            pairs.append((row, row))
         elif kind == "START" and key not in running:
             running[key] = row
         elif kind == "STOP" and key in running:
-            first = running.pop(key)
-            yield first, times[first], times[row]
+            pairs.append((running.pop(key), row))
         else:
             raise _unpaired(lines[running.get(key, row)])
     for row in running.values():
         raise _unpaired(lines[row])
+    firsts, lasts = np.array(pairs, int).reshape(-1, 2).T
+    return firsts, times[firsts], times[lasts]
 
 
 def _unpaired(line: int) -> InputError:
@@ -120,16 +126,14 @@ def _unpaired(line: int) -> InputError:
     )
 
 
-def _playlists(
-    layout: TableLayout, listed: tuple[str, ...], spans: list[tuple[int, float, float]]
-) -> list[Playlist]:
-    """Return for each row the files of its observation's first player."""
+def _playlists(layout: TableLayout, listed: tuple[str, ...], by_time: np.ndarray) -> np.ndarray:
+    """Return each row's `Playlist` of the first player, given the events' rows in order of time."""
     headings = (["Source"], ["Media duration (s)"], ["Total length"], ["Observation id"], _MEDIA)
     sources, lengths, totals, ids, media = (layout.column(layout.place(*h)) for h in headings)
     # Old aggregated exports list no files, so their order has to come from the events.
     seen: dict[str, dict[str, None]] = {}
-    for row, _, _ in sorted(spans, key=lambda span: span[1]):
-        seen.setdefault(ids[row], {})[media[row]] = None
+    for id_, file in dict.fromkeys(zip(ids[by_time], media[by_time], strict=True)):
+        seen.setdefault(id_, {})[file] = None
 
     @cache
     def playlist(source: str, own: str, total: str, id_: str, file: str) -> Playlist:
@@ -143,7 +147,7 @@ def _playlists(
         files = tuple(seen[id_]) if file in seen.get(id_, ()) and id_ else (file,)
         return Playlist(files, total=sum(_numbers(total or own.partition("|")[0])) or math.nan)
 
-    return list(map(playlist, sources, lengths, totals, ids, media))
+    return np.fromiter(map(playlist, sources, lengths, totals, ids, media), object)
 
 
 def _numbers(text: str) -> tuple[float, ...]:

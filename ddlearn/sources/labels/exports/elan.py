@@ -5,7 +5,7 @@ from bisect import bisect
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import TableLayout, layout_below, layout_from, with_places
-from ddlearn.sources.labels.exports.marks import Annotation, Export, export_seconds
+from ddlearn.sources.labels.exports.marks import Annotation, Export, ExportColumns, export_seconds
 from ddlearn.sources.labels.grids import Line, Sheet, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -74,7 +74,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
         marks.append(Annotation(row, file, label, start, end) if label else Annotation(row, file))
     if not has_header and label_at and len(tiers := dict.fromkeys(layout.column(0)[rows])) > 1:
         notes.append(f"the annotations of all tiers are read: {some(tiers)}")
-    return Export(layout, marks, [label_at, *timed, *sources, file_at])
+    return Export(layout, ExportColumns.of(marks), [label_at, *timed, *sources, file_at])
 
 
 def _is_row(cells: list[str], has_media: bool) -> bool:

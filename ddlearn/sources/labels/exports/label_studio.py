@@ -9,7 +9,7 @@ from typing import Any
 from ddlearn.errors import InputError
 from ddlearn.limits import check_table_size
 from ddlearn.sources.labels.columns import TableLayout, layout_below, with_places
-from ddlearn.sources.labels.exports.marks import Annotation, Export, parsed_json
+from ddlearn.sources.labels.exports.marks import Annotation, Export, ExportColumns, parsed_json
 from ddlearn.sources.labels.grids import Line, Sheet, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -74,7 +74,7 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
         )
     if len(set(files)) < len(files):
         notes.append("some files were annotated more than once, and every annotation is read")
-    return Export(layout, marks, [file_at, label_at, *regions], *units)
+    return Export(layout, ExportColumns.of(marks), [file_at, label_at, *regions], *units)
 
 
 def json_sheet(text: str) -> Sheet:

@@ -2,7 +2,11 @@
 
 import json
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from ddlearn.errors import InputError
 from ddlearn.sources.entry import naming
@@ -26,14 +30,33 @@ class Annotation(NamedTuple):
     label: str = ""
     start: float = math.nan
     end: float = math.nan
-    playlist: Playlist | None = None
+
+
+class ExportColumns(NamedTuple):
+    """Annotations as columns of shape (annotations,), each with its `Playlist` or None."""
+
+    rows: np.ndarray
+    files: np.ndarray
+    labels: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+    playlists: np.ndarray
+
+    @classmethod
+    def of(cls, marks: Sequence[Annotation]) -> Self:
+        """Lay out annotations that were read one by one."""
+        kinds = enumerate((int, object, object, float, float))
+        return cls._make(
+            [np.fromiter(map(itemgetter(at), marks), kind) for at, kind in kinds]
+            + [np.empty(len(marks), object)]
+        )
 
 
 class Export(NamedTuple):
     """An export's annotations, and the columns that they use up. See `Times` for the unit."""
 
     layout: TableLayout
-    marks: list[Annotation]
+    marks: ExportColumns
     used: list[int | None]
     unit: str = "seconds"
 

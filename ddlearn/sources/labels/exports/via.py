@@ -2,7 +2,13 @@
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import layout_below, with_places
-from ddlearn.sources.labels.exports.marks import Annotation, Export, export_seconds, parsed_json
+from ddlearn.sources.labels.exports.marks import (
+    Annotation,
+    Export,
+    ExportColumns,
+    export_seconds,
+    parsed_json,
+)
 from ddlearn.sources.labels.grids import Line, Sheet
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
@@ -44,4 +50,4 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
         marks.append(
             Annotation(row, str(files[0]), *(() if label is None else (str(label), *times)))
         )
-    return Export(layout, marks, used)
+    return Export(layout, ExportColumns.of(marks), used)
