@@ -87,6 +87,21 @@ def test_frames_that_no_tick_sees_go_undecoded_and_change_no_cell(
     assert spared.cells(name)["flow"].values.any()
 
 
+@pytest.mark.parametrize("kind", ["interlaced", "trimmed"])
+def test_no_cell_changes_where_frames_have_fields_or_are_hidden(tmp_path, monkeypatch, kind):
+    scene = np.random.default_rng(0).integers(256, size=(12, 60), dtype=np.uint8)
+    frames = np.array([scene.repeat(4, 0).repeat(4, 1)[:, at : at + 64] for at in range(120)])
+    options = {"x264-params": "bframes=3:b-adapt=0" + ":tff=1" * (kind == "interlaced")}
+    # Frames before time 0 are hidden by an edit list, as when an MP4 is trimmed without encoding.
+    times = np.arange(-7, 113) / 30 if kind == "trimmed" else None
+    file = encode(tmp_path / "a.mp4", frames, times=times, options=options)
+    shown = list(VideoFile(file).pictures(Reading(footage.PREPARATION)))
+    assert len(shown) == (113 if kind == "trimmed" else 120)
+    spared = ddlearn.index(file, tmp_path / "spared.zarr")
+    monkeypatch.setattr(footage, "is_looked_at", None)
+    assert_same_cells(spared, ddlearn.index(file, tmp_path / "all.zarr"), "a.mp4")
+
+
 def test_pieces_share_out_evenly_and_end_at_chunks():
     assert cut([Piece(0, 0, 1500)], 2) == [Piece(0, 0, 750), Piece(0, 750, 1500)]
     assert cut([Piece(0, 40, 410)], 3) == [
