@@ -26,6 +26,7 @@ _VOTES = (np.clip(np.arange(256) - _NOISE, 0, _FULL_VOTE) * 255 // _FULL_VOTE).a
 _LEAST_VOTE = 3  # a quarter's mean, of 255
 _LONGEST_REPEAT = 0.25  # seconds
 _CROWD = 160  # points
+_MOST_FLICKER = 0.2  # of the brightness: a greater jump may be the very event
 _LUCAS_KANADE = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 5, 0.03)
 
 
@@ -149,6 +150,10 @@ def _changed_points(befores: Sequence[Look], looks: Sequence[Look]) -> tuple[np.
     positions = np.flatnonzero((change.max(axis=(1, 2)) > _NOISE) & is_near)
     if not len(positions):
         return (positions,) * 4
+    greys = greys.reshape(-1, height, width)
+    for position, gain in zip(positions.tolist(), _gains(greys, positions).tolist(), strict=True):
+        if gain != 1:
+            change[position] = _beyond_gain(greys[position], greys[position + 1], gain)
     votes = cv2.LUT(change[positions].reshape(-1, width), _VOTES)
     means = cv2.resize(votes, None, fx=1 / _QUARTER, fy=1 / _QUARTER, interpolation=cv2.INTER_AREA)
     means = means.reshape(len(positions), height // _QUARTER, width // _QUARTER)
@@ -156,6 +161,23 @@ def _changed_points(befores: Sequence[Look], looks: Sequence[Look]) -> tuple[np.
     picture, rows, columns, weight = _due_quarters(means, ticks)
     y, x = _liveliest(votes.reshape(-1, height, width), picture, rows, columns)
     return positions[picture], y, x, weight
+
+
+def _gains(greys: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return the factor by which most of the picture after each position grew brighter."""
+    samples = greys[:, _QUARTER // 2 :: _QUARTER, _QUARTER // 2 :: _QUARTER].reshape(len(greys), -1)
+    before, now = (
+        np.maximum(samples[at], 1, dtype=np.float32) for at in (positions, positions + 1)
+    )
+    medians = np.sort(now / before)[:, samples.shape[1] // 2]
+    return np.clip(medians, 1 - _MOST_FLICKER, 1 + _MOST_FLICKER)
+
+
+def _beyond_gain(before: np.ndarray, now: np.ndarray, gain: float) -> np.ndarray:
+    """Return the change that flicker or exposure cannot explain. A pixel may take part of it."""
+    scaled = cv2.convertScaleAbs(before, alpha=gain)
+    low, high = (before, scaled) if gain > 1 else (scaled, before)
+    return cv2.absdiff(now, np.clip(now, low, high))
 
 
 def _due_quarters(means: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, ...]:

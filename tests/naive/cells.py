@@ -10,7 +10,12 @@ from ddlearn.cells.descriptors import gabor_filters
 
 def points(frames):
     """The cell, weight, pixel and patches of each changed quarter of the last frame."""
-    change = np.abs(frames[-1].astype(int) - frames[-2])
+    before, now = frames[-2].astype(int), frames[-1].astype(int)
+    ratios = sorted((now.clip(1) / before.clip(1))[4::8, 4::8].flat)
+    gain = np.float32(min(max(ratios[len(ratios) // 2], 0.8), 1.2))
+    relit = np.minimum(np.rint(frames[-2] * gain), 255)
+    is_explained = (now - before) * (now - relit) <= 0
+    change = np.where(is_explained, 0, np.minimum(abs(now - before), abs(now - relit))).astype(int)
     votes = (np.clip(change - 3, 0, 20) * 255 // 20).astype(np.uint8)
     around = cv2.blur(votes, (5, 5))
     pyramids = [[f, cv2.pyrDown(f), cv2.pyrDown(cv2.pyrDown(f))] for f in frames[-4:]]

@@ -38,10 +38,12 @@ def tracked(frames, chroma):
 
 @pytest.mark.parametrize("rain_rows", [0, 72, 160])  # all quarters count, every other, one in four
 @pytest.mark.parametrize("tick", [3, 4, 5])
-def test_points_equal_their_naive_twin(rain_rows, tick):
+@pytest.mark.parametrize("flicker", [0, 0.0625, 0.25])
+def test_points_equal_their_naive_twin(rain_rows, tick, flicker):
     rng = np.random.default_rng(4)
     frames = np.array([square_at(3 * n, 2 * n) for n in range(6)])
     frames[:, 160 - rain_rows :] = rng.integers(256, size=(6, rain_rows, 192))
+    frames[1::2] = frames[1::2] * (1 - flicker)
     chroma = rng.integers(256, size=(2, 80, 96), dtype=np.uint8)
     points = tracked(frames, chroma)[tick]
     cells, weights, pixels, patches = zip(*naive.points(frames[: tick + 1]), strict=True)
@@ -50,6 +52,16 @@ def test_points_equal_their_naive_twin(rain_rows, tick):
     np.testing.assert_array_equal(points.changes, patches)
     colours = [[frames[tick, y, x], *chroma[:, y // 2, x // 2]] for y, x in pixels]
     assert points.colour.tolist() == colours
+
+
+def test_flicker_is_no_motion_and_hides_none():
+    room = np.tile(np.linspace(40, 300, 192), (160, 1))  # its right edge is overexposed
+    empty = [(room * (1 + 0.08 * np.sin(2 * n))).clip(0, 255).astype(np.uint8) for n in range(20)]
+    assert not cells_of(shown(empty, 10))["flow"].any()
+    for number, frame in enumerate(empty):
+        frame[16:64, 2 * number :][:, :48] = PATTERN.clip(0, 255)
+    moving = activity(cells_of(shown(empty, 10))["flow"])
+    assert moving[:, 1:4].any(axis=(1, 2)).all() and not moving[:, 4:].any()
 
 
 def test_points_move_with_the_picture():
