@@ -1,6 +1,7 @@
 """The commands that use a model on new footage."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -151,6 +152,8 @@ def scan(
 
     if output:
         check_table_path(output)
+    if output and scores and Path(output).resolve() == Path(scores).resolve():
+        raise InputError("--output and --scores are different tables. Give each its own file.")
     if plot and check_output_path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot draw {plot}. Name a .png, .svg or .pdf file.")
     loaded = load(model, descriptors)

@@ -13,6 +13,9 @@ from ddlearn.events import Box, Event
 GAP = 3
 """An alarm goes on through this many steps below the threshold."""
 
+SHORTEST_ALARM = 3 * STEP_SECONDS
+"""A peak and the steps beside it, unless the recording ends first."""
+
 
 class Runs(NamedTuple):
     """The first step, the step after the last, and the highest step of each alarm: (n,) each."""

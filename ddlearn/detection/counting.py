@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ddlearn.cells.grid import STEP_SECONDS
-from ddlearn.detection.alarms import runs_above
+from ddlearn.detection.alarms import SHORTEST_ALARM, runs_above
 from ddlearn.detection.examples import group_of
 from ddlearn.detection.scoring import LOWEST
 from ddlearn.detection.thresholds import level_for_fewest_errors, peaks_of
@@ -116,6 +116,11 @@ def average_precision(tracks: Sequence[Track]) -> float | None:
             ranks = np.flatnonzero(is_true) + 1
             precisions.append(np.sum(np.arange(1, len(ranks) + 1) / ranks) / total)
     return float(np.mean(precisions)) if precisions else None
+
+
+def too_brief(track: Track) -> int:
+    """Count the marks that not even the shortest alarm can claim."""
+    return int((np.diff(track.marks) < OVERLAP * SHORTEST_ALARM - 1e-6).sum())
 
 
 def frame_auc(tracks: Sequence[Track]) -> float | None:

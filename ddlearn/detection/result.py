@@ -141,10 +141,10 @@ class EventResult:
         false = self.events["false_alarms"]
         title = f"Found {own['found']} events, with {false:,} false alarm{'s' * (false != 1)}"
         seconds = sum(one.seconds for one in self._findings)
-        facts = {
-            "footage": f"{in_words(seconds)} in {len(self._findings):,} recordings",
-            "tested on": self.protocol,
-        }
+        footage = f"{in_words(seconds)} in {len(self._findings):,} recordings"
+        if any(track.marked.watched is not None for track in self._tracks):
+            footage += ", of which only the watched time counts"
+        facts = {"footage": footage, "tested on": self.protocol}
         tables = {
             "Figures, with 95% intervals": [
                 {"": name, "this model": own[name], "a motion detector": plain[name]}

@@ -78,7 +78,9 @@ def query_of(
             "with --start and --end."
         )
     first = round(start / STEP_SECONDS)
-    stop = max(first + 1, round((end or start + LONGEST_EXAMPLE) / STEP_SECONDS))
+    steps_asked = round((end or start + LONGEST_EXAMPLE) / STEP_SECONDS) - first
+    first = max(first - (steps_asked < 2), 0)  # a moment is widened on both sides
+    stop = first + max(steps_asked, _SHORTEST_WINDOW)
     if not (blocks := list(example.blocks(first, stop, _NAMES, Log()))):
         raise InputError(f"{example.id} ends before {start:g} s, where the example starts.")
     cells = masked(joined(blocks), allowed_cells(Zones(box), example.grid, example.id))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ddlearn.detection.counting import tracks_of
+from ddlearn.detection.counting import OVERLAP, too_brief, tracks_of
 from ddlearn.detection.examples import FOLDS, deal, group_of
 from ddlearn.detection.finding import findings_of, scan_recordings
 from ddlearn.detection.result import EventResult
@@ -95,6 +95,11 @@ def _result(
     scores, findings = zip(*scanned, strict=True)
     source = marked[0].recording.location.url.rpartition("/")[2]
     tracks = tracks_of(marked, labels, scores)
+    if brief := sum(map(too_brief, tracks)):
+        notes.append(
+            f"{brief:,} of the marks are too brief to overlap any alarm by {OVERLAP}, so they "
+            "lower the average precision even if found. The other figures count them as usual."
+        )
     return EventResult(tracks, findings, source, protocol, list(dict.fromkeys(notes)))
 
 

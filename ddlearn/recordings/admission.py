@@ -12,7 +12,7 @@ from ddlearn.errors import InputError, StoreError
 from ddlearn.recordings.catalog import Listed
 from ddlearn.recordings.footage import FootageFile
 from ddlearn.recordings.recording import Log
-from ddlearn.sources import Entry
+from ddlearn.sources import Entry, open_entry
 from ddlearn.sources.entry import naming
 from ddlearn.sources.folders import children, is_item
 from ddlearn.sources.video.file import VideoFile
@@ -40,6 +40,18 @@ def is_untouched(line: Listed) -> bool:
     return line.steps is not None and path.is_file() and _stamp(path) == (line.size, line.modified)
 
 
+def is_replaced(line: Listed, store: Store) -> bool:
+    """Tell whether other footage lies at a recording's path, as when a recorder reuses a name."""
+    try:
+        if _stamp(Path(line.path)) == (line.size, line.modified):
+            return False
+        found = inspect(open_entry(line.path))
+    except (OSError, InputError):  # whatever needs the file says that it is gone
+        return False
+    is_other = found.footage is not None and found.fingerprint != line.fingerprint
+    return is_other and not _has_grown(line, found, store)
+
+
 def inspect(entry: Entry) -> Inspected:
     """Open a file. The stamp is taken first, so that any later growth is seen next time."""
     try:
@@ -63,7 +75,7 @@ class Admission:
             self._by_fingerprint[line.fingerprint].append(line)
 
     def admit(self, found: Inspected) -> tuple[Listed, str | None]:
-        """Return the file's line, brought up to date, and a note if the file was replaced."""
+        """Return the file's line, brought up to date, and a note if it needs one."""
         assert found.footage is not None
         footage, path, note = found.footage, str(found.footage.path), None
         line = self._by_path.get(path) or next(
@@ -74,6 +86,8 @@ class Admission:
                 next(self._numbers), self._take_id(footage.id, path), path, 0, 0, 0, 0, ""
             )
             self._catalog.append(line)
+            if line.id != footage.id:
+                note = f"The store has another {footage.id}. In its tables, call this {line.id}."
         elif line.fingerprint != found.fingerprint:
             if not _has_grown(line, found, self._store):
                 self._forget(line)

@@ -27,6 +27,8 @@ _turn = threading.Lock()
 
 _UNTIMED = f"It has no frame rate, so {TICKS_A_SECOND} frames count as a second."
 _SLOW = f"Its frames are over {MEMORY:g} s apart, so no motion can be seen in it."
+_LEAST_RATE = 4.5
+_JERKY = "It has under 5 frames a second, so it suits only a detector of footage at its own rate."
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,8 @@ class FootageFile:
             batch = _TINY_BATCH if is_tiny else _BATCH
             batches = describe(pictures, self.grid, start=start, stop=stop, batch=batch)
             yield from _in_turns(batches) if is_tiny else batches
-        if reading.rate and reading.rate < 1 / MEMORY:
-            reading.note(_SLOW)
+        if reading.rate and reading.rate < _LEAST_RATE:
+            reading.note(_SLOW if reading.rate < 1 / MEMORY else _JERKY)
         log.notes += reading.notes
         log.incidents += reading.incidents
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ddlearn.display import summary_html, summary_text
+from ddlearn.display import name_some, summary_html, summary_text
 from ddlearn.errors import InputError, StoreError
 from ddlearn.parallel import Runner
-from ddlearn.recordings.admission import renamed
+from ddlearn.recordings.admission import is_replaced, renamed
 from ddlearn.recordings.catalog import holds_recordings, read_catalog
 from ddlearn.recordings.indexing import index_entries
 from ddlearn.recordings.stored import IndexedRecording
@@ -123,7 +123,7 @@ def open_index(location: Location, runner: Runner) -> Index:
         what = "There is no store at" if store is None else "There are only clips in"
         raise StoreError(f"{what} {location}. Make an index of recordings with index.")
     catalog = read_catalog(store)
-    finished = [line.in_store(store) for line in catalog if line.steps is not None]
+    finished = [line for line in catalog if line.steps is not None]
     if not finished:
         raise StoreError(f"No recording in {store} is finished. Run index again to go on.")
     if len(finished) < len(catalog):
@@ -131,7 +131,13 @@ def open_index(location: Location, runner: Runner) -> Index:
             f"Left out {len(catalog) - len(finished):,} recordings whose index is unfinished. "
             "Run index again to go on."
         )
-    return Index(store, finished)
+    if replaced := [line.id for line in finished if is_replaced(line, store)]:
+        runner.say(
+            f"Other footage has replaced {name_some(replaced)}. The store describes what was there "
+            "before, which cannot be shown or cut. Run index again to take in the new."
+        )
+    recordings = (line.in_store(store) for line in finished)
+    return Index(store, [replace(r, path=None) if r.id in replaced else r for r in recordings])
 
 
 def as_index(

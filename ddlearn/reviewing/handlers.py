@@ -80,7 +80,7 @@ class _Handler(RequestHandler):
 
     def footage(self, key: str) -> Path:
         if (path := self.site.footage(key)) is None:
-            raise self.refusal(404, "The store has no such footage.")
+            raise self.refusal(404, "The store has no such footage, or its file was replaced.")
         if not path.exists():
             raise self.refusal(410, f"{path} is gone. Put it back, or add it from its new place.")
         return path

@@ -1,5 +1,6 @@
 """Projects that are copied or tested on their own footage, and tables as tools save them."""
 
+import os
 import shutil
 import tracemalloc
 from types import SimpleNamespace
@@ -127,3 +128,45 @@ def test_a_bad_file_is_reported_once_when_a_scan_keeps_its_index(detector, tmp_p
     (tmp_path / "in" / "bad.mp4").write_bytes(b"not a video")
     events = detector.events(tmp_path / "in", store=tmp_path / "s.zarr", skip_bad=True)
     assert len(events.attrs["skipped"]) == capsys.readouterr().err.count("Skipped") == 1
+
+
+def test_another_cameras_table_is_questioned_and_that_of_a_copy_is_not(yard, tmp_path):
+    shutil.copy(yard.videos / "00.mp4", copy := tmp_path / "00.mp4")
+    for file, is_questioned in [(yard.new, True), (copy, False), ("D:/gone/00.mp4", False)]:
+        table = pd.DataFrame([(str(file), "fall", 1, 2)], columns=["file", "label", "start", "end"])
+        _, notes = read_marks(table, yard.index._recordings, Columns())
+        assert any("the right table?" in note for note in notes) == is_questioned
+
+
+def test_nothing_is_cut_from_footage_that_replaced_the_indexed(yard, detector, tmp_path, capsys):
+    file, store = shutil.copy(yard.new, tmp_path / "a.mp4"), tmp_path / "s.zarr"
+    ddlearn.index(file, store)
+    os.utime(file, (1, 1))
+    found = detector.events(store, cut=tmp_path / "touched")
+    assert len(list((tmp_path / "touched").iterdir())) == len(found) > 0
+    shutil.copy(yard.videos / "03.mp4", file)
+    pd.testing.assert_frame_equal(detector.events(store, cut=tmp_path / "replaced"), found)
+    assert not list((tmp_path / "replaced").iterdir())
+    assert "Other footage has replaced 'a.mp4'" in capsys.readouterr().err
+
+
+def test_marks_that_no_alarm_can_claim_and_unwatched_time_are_pointed_out(yard, detector):
+    rows = [("03.mp4", "fall", 1, 1.3), ("03.mp4", "fall", 5, 5.4), ("03.mp4", "(watched)", 0, 9)]
+    table = pd.DataFrame(rows, columns=["file", "label", "start", "end"])
+    summary = repr(ddlearn.evaluate(yard.index, events=table, model=detector))
+    assert "1 of the marks are too brief" in summary and "only the watched time counts" in summary
+
+
+@pytest.mark.parametrize("seconds", [0.1, 0.8])
+def test_a_brief_example_matches_itself(yard, falls, seconds):
+    file, _, start, _ = falls.iloc[0]
+    example = {"like": yard.videos / file, "start": start + 0.4, "end": start + 0.4 + seconds}
+    (hit,) = ddlearn.search(yard.index, **example, n=1).itertuples()
+    assert hit.file == file and hit.score > 0.99
+
+
+@pytest.mark.parametrize("rate", [2, 5])
+def test_few_frames_a_second_are_noted(tmp_path, capsys, rate):
+    file = encode(tmp_path / "a.mp4", np.zeros((10, 32, 32), np.uint8), rate=rate)
+    ddlearn.index(file, tmp_path / "s.zarr")
+    assert ("under 5 frames a second" in capsys.readouterr().err) == (rate < 5)

@@ -176,12 +176,13 @@ def test_a_video_that_was_only_touched_is_not_decoded_again(tmp_path, monkeypatc
     assert ddlearn.index(file, store).computed_seconds == 0
 
 
-def test_two_cameras_may_use_the_same_file_names(tmp_path):
+def test_two_cameras_may_use_the_same_file_names(tmp_path, capsys):
     for seed, camera in enumerate(["door", "yard"]):
         ddlearn.index(
             write(tmp_path / camera / "a.mp4", drifting(2, seed=seed)).parent, tmp_path / "s.zarr"
         )
     assert ddlearn.index(tmp_path / "s.zarr").files == ["a.mp4", "yard/a.mp4"]
+    assert "call this yard/a.mp4" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("key", ["time/c.0", "checksum/c.0", "peaks/c.2.0.0.0"])

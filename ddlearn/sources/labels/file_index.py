@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import numpy as np
@@ -52,6 +53,7 @@ class FileIndex:
                 )
         self._add_numbers(ids, table)
         self._drop_namesakes(ids, inexact, table)
+        self._note_other_files(ids, inexact, table)
         return np.fromiter(map(ids.get, files), object, len(files))
 
     def find(self, path: str) -> list[str]:
@@ -120,6 +122,20 @@ class FileIndex:
                     shared.append(" and ".join(files[0] for files in spellings.values()))
         table.note("these paths differ, but are taken for one file", shared)
 
+    def _note_other_files(self, ids: dict[str, str], inexact: list[str], table: Table) -> None:
+        """Only a note, since the source may hold smaller copies of the table's files."""
+        others = []
+        for file in (file for file in inexact if "/" in file.replace("\\", "/")):
+            if (reader := self.readers.get(ids[file])) and reader.path:
+                sizes = {_size(Path(file)), _size(table.path.parent / file)} - {None}
+                if sizes and (own := _size(reader.path)) and own not in sizes:
+                    others.append(f"{file} for {reader.path}")
+        table.note(
+            "is this the right table? It names other files that exist, and they are matched by "
+            "name alone",
+            others,
+        )
+
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         by_name = defaultdict(list)
@@ -150,6 +166,12 @@ class FileIndex:
 def parts(path: str) -> list[str]:
     """Split a path from any system, in lower case."""
     return [part for part in path.casefold().replace("\\", "/").split("/") if part not in ("", ".")]
+
+
+def _size(path: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return path.stat().st_size if path.is_file() else None
+    return None
 
 
 def _upload_name(name: str) -> str:
