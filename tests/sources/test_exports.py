@@ -222,6 +222,16 @@ def test_elans_default_export_marks_the_video_of_its_own_name(read):
         read(rows, "session.txt")
 
 
+def test_elans_rows_of_one_tier_are_chosen_and_an_empty_one_is_no_class(read):
+    def row(tier, start, value):
+        return [tier, "", f"00:00:0{start}.000", f"00:00:0{start + 1}.000", value]
+
+    rows = [row("gait", 0, "walk"), row("gait", 1, ""), row("remark", 2, "check this")]
+    found, notes = read(rows, "a.txt", label_column="gait")
+    assert found == [("a.avi", "walk", 0, 1)] and "left out, on the lines 2" in notes
+    assert "choose one with --label-column" in read(rows, "a.txt")[1]
+
+
 def test_one_of_elans_tiers_is_named(read):
     rows = elan("Begin Time,End Time", "ss.msec", tiers=("gesture", "speech"))
     with pytest.raises(InputError, match=r"tiers 'gesture', 'speech'; name .* --label-column"):
@@ -262,6 +272,27 @@ def test_label_studio_regions(read, files, regions):
 
 def test_label_studio_choices(read):
     assert read(label_studio(gait=["walk", "rest"])) == ([row[:2] for row in EXPECTED], "")
+
+
+def test_label_studios_answers_win_over_a_tasks_data(read):
+    expected = [row[:2] for row in EXPECTED]
+    found, notes = read(label_studio(category=["in", "out"], choice=["walk", "rest"]))
+    assert found == expected and "if the answers are in 'category'" in notes
+    assert "are in 'gait'" in read(label_studio(label=["x", "y"], gait=["walk", "rest"]))[1]
+    tasks = [
+        {"data": {"video": file, "label": "old"}, "annotations": [{"id": 1, "result": [result]}]}
+        for file, (_, label) in zip(UPLOADS, expected, strict=True)
+        for result in [{"from_name": "gait", "value": {"choices": [label]}}]
+    ]
+    assert read(tasks, "full.json") == (expected, "")
+
+
+def test_boris_points_are_events_once_their_columns_are_named(root, tmp_path):
+    path = save(tmp_path / "export.csv", aggregated((A, "peck", 2, 2)))
+    times = {"start_column": "Start (s)", "end_column": "Stop (s)"}
+    columns = Columns(file_column="Media file name", label_column="Behavior", **times)
+    events, _ = read_events(path, recordings(root), columns)
+    assert [row[:4] for row in events] == [("a.avi", "peck", 1.5, 2.5)]
 
 
 def test_label_studio_json(read):

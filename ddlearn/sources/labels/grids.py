@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -58,9 +58,8 @@ class Sheet:
     """A workbook's sheet, or one way to split a text. Only the one that is chosen is read whole."""
 
     lines: Callable[[], Iterable[Line]]
-    at_once: Callable[[], TextGrid | None] = lambda: (
-        None
-    )  # a quicker way to the grid, where it works
+    at_once: Callable[[], TextGrid | None] = lambda: None  # a quicker way, where it works
+    answers: Collection[str] = ()  # the headings that an export says were filled in by annotating
 
     @cached_property
     def head(self) -> list[Line]:

@@ -144,6 +144,8 @@ def labels_for(
                 group=next((row.group for row in given if row.group), ""),
             )
     read.note("rows without an item", unmatched)
+    if read.splits.any():
+        read.note("the column of splits is not used; only ingest --labels takes it")
     return found, read.notes
 
 

@@ -55,7 +55,10 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
         )
     if (is_point := starts == ends).any():
         points = [f"{labels[at]} (line {lines[at]})" for at in np.flatnonzero(is_point)]
-        notes.append(f"point events have no length, so they are left out: {some(points)}")
+        notes.append(
+            f"point events have no length, so they are left out: {some(points)}. In a recording, "
+            "they count as unmarked time"
+        )
     labels[is_point], starts[is_point], ends[is_point] = "", np.nan, np.nan
     # BORIS adds an observation's offset to the player's time.
     cells = layout.column(layout.place("Time offset (s)"))[rows]

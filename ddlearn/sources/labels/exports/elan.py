@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect
+from functools import partial
 
 from ddlearn.errors import InputError
 from ddlearn.sources.labels.columns import TableLayout, layout_below, layout_from, with_places
 from ddlearn.sources.labels.exports.marks import Annotation, Export, ExportColumns, export_seconds
-from ddlearn.sources.labels.grids import Line, Sheet, names_a_file
+from ddlearn.sources.labels.grids import Line, Sheet, mapped, names_a_file
 from ddlearn.sources.labels.options import Columns
 from ddlearn.sources.names import some
 
@@ -47,7 +48,11 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     rows = [row for row, skipped in enumerate(is_media) if not skipped]
     if not rows:
         raise InputError("has a header but no rows; export a tier that has annotations")
-    layout = with_places(layout, columns.named())
+    named, tiers = columns.named(), layout.column(0)
+    if not has_header and named.get("label") in set(tiers[rows]):  # each row names its tier
+        tier = named.pop("label")
+        rows = [row for row in rows if tiers[row] == tier]
+    layout = with_places(layout, named)
     first = layout.body.cells[rows[0]].tolist()
     sources = [at for at, cell in enumerate(first) if cell.endswith(".eaf") or names_a_file(cell)]
     if has_header:
@@ -61,19 +66,27 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     file_at = layout.places.get("file", sources[0] if sources else None)
     start_at, end_at, scale, is_duration = _pair(layout, units, notes)
     media_lines, media = _media(sheet)
-    marks = []
+    values = mapped(layout.column(label_at), partial(_ANNOTATION_ID.sub, ""))
+    with_values = set(tiers[values.astype(bool)])
+    marks, empty = [], []
     for row in rows:
         line, cells = layout.body.lines[row], layout.body.cells[row]
         file = media[bisect(media_lines, line)] if file_at is None else cells[file_at]
         if file.endswith(".eaf") and "file" not in columns.named():
             file = media[bisect(media_lines, line)] or file
-        # Where annotations have no values, each tier is a class.
-        label = _ANNOTATION_ID.sub("", cells[label_at]) or ("" if has_header else cells[0])
+        label = values[row]
+        if not label and not has_header:
+            if tiers[row] in with_values:
+                empty.append(line)
+            else:  # a tier whose annotations have no values is a class
+                label = tiers[row]
         start, end = (export_seconds(cells[at], line) * scale for at in (start_at, end_at))
         end += start * is_duration
         marks.append(Annotation(row, file, label, start, end) if label else Annotation(row, file))
-    if not has_header and label_at and len(tiers := dict.fromkeys(layout.column(0)[rows])) > 1:
-        notes.append(f"the annotations of all tiers are read: {some(tiers)}")
+    if empty:
+        notes.append(f"annotations with no value are left out, on the lines {some(empty)}")
+    if not has_header and label_at and len(read_tiers := dict.fromkeys(tiers[rows])) > 1:
+        notes.append(f"all tiers are read ({some(read_tiers)}); choose one with --label-column")
     return Export(layout, ExportColumns.of(marks), [label_at, *timed, *sources, file_at])
 
 

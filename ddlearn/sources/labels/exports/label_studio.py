@@ -39,14 +39,18 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     firsts = {at: next(filter(None, layout.column(at)), "") for at in range(len(layout.header))}
     media = [at for at, cell in firsts.items() if _is_media(cell)]
     file_at = layout.places["file"] if "file" in layout.places else _only(layout, media, "file")
-    taken = [*own, *media, *layout.places.values()]
     regions = [at for at, cell in firsts.items() if cell.startswith("[{")]
-    if "label" in named or ("label" in layout.places and len(regions) != 1):
-        label_at = layout.places["label"]
-    else:
-        rest = [at for at, cell in firsts.items() if cell and at not in taken]
-        choice = [at for at in rest if layout.header[at] in ("choice", "choices")]
-        label_at = _only(layout, regions or choice or rest, "label")
+    taken = [*own, *media, *(at for role, at in layout.places.items() if role != "label")]
+    rest = [at for at, cell in firsts.items() if cell and at not in taken]
+    label_at = (
+        layout.places["label"] if "label" in named else _control(sheet, layout, regions, rest)
+    )
+    others = [repr(layout.header[at]) for at in rest if at != label_at]
+    if others and "label" not in named and label_at not in regions and not sheet.answers:
+        notes.append(
+            f"the labels are read from {layout.header[label_at]!r}; if the answers are in "
+            f"{some(others)}, give --label-column"
+        )
     files, cells, lines = layout.column(file_at), layout.column(label_at), layout.body.lines
     ids_at = layout.place("annotation_id")
     marks, units = [], set()
@@ -77,12 +81,23 @@ def read(sheet: Sheet, header: Line, columns: Columns, notes: list[str]) -> Expo
     return Export(layout, ExportColumns.of(marks), [file_at, label_at, *regions], *units)
 
 
+def _control(sheet: Sheet, layout: TableLayout, regions: list[int], rest: list[int]) -> int:
+    """Find the answers. A heading such as "label" may be of data that was imported with a task."""
+    answers = [at for at in rest if layout.header[at] in (sheet.answers or ("choice", "choices"))]
+    titled = [layout.places["label"]] if "label" in layout.places else []
+    if sheet.answers:
+        titled = [at for at in titled if at in answers]
+    single = next((places for places in (regions, answers, titled) if len(places) == 1), None)
+    return _only(layout, single or regions or answers or rest, "label")
+
+
 def json_sheet(text: str) -> Sheet:
     """Lay out the export JSON or JSON-MIN as the export CSV is. Each annotation is a line."""
     check_table_size(cells=2 * text.count(","))  # as objects, JSON's values weigh more than cells
     tasks = parsed_json(text, 1)
     try:
-        records = [record for task in tasks for record in _records(task)]
+        answers: set[str] = set()
+        records = [record for task in tasks for record in _records(task, answers)]
         if not any("annotation_id" in record for record in records):
             raise LookupError
     except _MALFORMED as error:
@@ -90,10 +105,11 @@ def json_sheet(text: str) -> Sheet:
     header = list(dict.fromkeys([*_OWN, *(key for record in records for key in record)]))
     check_table_size(cells=len(header) * len(records))
     rows = [[_cell(record.get(key)) for key in header] for record in records]
-    return Sheet(lambda: enumerate([header, *rows], start=1))
+    return Sheet(lambda: enumerate([header, *rows], start=1), answers=answers)
 
 
-def _records(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _records(task: dict[str, Any], answers: set[str]) -> Iterator[dict[str, Any]]:
+    """Yield a task's annotations, and add the names of their controls to `answers`."""
     if "annotations" not in task:
         yield dict(task.items())
     for annotation in task.get("annotations", ()):
@@ -105,6 +121,7 @@ def _records(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
             if len(values) == 1 and list(values[0]) == ["choices"]:
                 controls[name] = values[0]
         if not annotation.get("was_cancelled"):
+            answers.update(controls)
             yield task["data"] | controls | {"annotation_id": annotation.get("id", 0)}
 
 
