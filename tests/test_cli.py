@@ -143,6 +143,7 @@ def test_predicting_one_file_loads_no_heavy_library(toy_store, tmp_path):
         (("features", "toy.zarr", "f.txt"), ".npy"),
         (("features", "toy.zarr", "f.csv", "--descriptors", "martin"), "no vector form"),
         (("scan", "m.model", "v.mp4", "--plot", "p.gif"), ".png"),
+        (("predict", "m.model", "v.mp4", "--threshold", "a=1", "--threshold", "b=1"), "one class"),
         (("scan", "m.model", "v.mp4", "--output", "a.csv", "--scores", "./a.csv"), "its own file"),
         (("fit", "toy.zarr", "m.model", "--false-alarms", 5), "such as 0.05"),
         (("neighbors", "toy.zarr", "nobody"), "neither a file nor an id"),

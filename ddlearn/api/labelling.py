@@ -116,7 +116,7 @@ def label(
             labels=dict.fromkeys(_named(now, remove)) | new_labels,
             groups=new_groups,
             metadata=metadata,
-            reset=[item.id for item in now.items if reset and item.uncorrected],
+            reset=[item.id for item in now.catalog.items if reset and item.uncorrected],
         )
         given, left = set(new_labels.values()) - {None}, folder_labels(change.clips.items)
         if len(given) > 1 and left and given.isdisjoint(folder_labels(clips.items)):

@@ -16,6 +16,7 @@ from ddlearn.limits import check_class_count
 from ddlearn.methods.protocol import Sides
 from ddlearn.model.preprocessing import typical_rate
 from ddlearn.parallel import Runner
+from ddlearn.sources.labels.segments import lineage
 from ddlearn.sources.preparation import as_flags
 
 _SEARCHED_FOR_COPIES = 2000
@@ -152,7 +153,7 @@ def learnable(clips: Clips) -> tuple[Clips, list[str]]:
 def grouped(clips: Clips, group_by: Any) -> Clips:
     """Return a view whose groups are those asked for."""
     if group_by is None:
-        return clips
+        return _with_their_cuts(clips)
     if isinstance(group_by, str):
         return replace(clips, groups=None if group_by == "none" else clips.column(group_by))
     import pandas as pd
@@ -162,3 +163,13 @@ def grouped(clips: Clips, group_by: Any) -> Clips:
     return replace(
         clips, groups=np.array([None if pd.isna(g) else str(g) for g in group_by], object)
     )
+
+
+def _with_their_cuts(clips: Clips) -> Clips:
+    """Put a whole video that has no group in that of a clip which was cut from it."""
+    if clips.groups is None or None not in clips.groups:
+        return clips
+    pairs = list(zip(clips.ids, clips.groups, strict=True))
+    of_videos = {lineage(id_)[-1]: group for id_, group in pairs if group is not None}
+    groups = [of_videos.get(id_) if group is None else group for id_, group in pairs]
+    return replace(clips, groups=np.array(groups, object))

@@ -51,7 +51,7 @@ def predict(
         str | None, Option(metavar="TABLE", help="A table with each file's group.")
     ] = None,
     threshold: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="LABEL=P", help="Answer LABEL exactly when its score reaches P."),
     ] = None,
     skip_bad: opt.SkipBad = False,
@@ -77,6 +77,8 @@ def predict(
 
     if output:
         check_table_path(output)
+    if len(threshold or ()) > 1:
+        raise InputError("--threshold is for one class only. Give it once.")
     loaded = load(model, descriptors)
     if not isinstance(loaded, ddlearn.Model):
         raise InputError(f"{model} finds events in recordings, and labels no clips. Use scan.")
@@ -87,7 +89,7 @@ def predict(
             explain=explain,
             group_by=group_by,
             labels=labels,
-            threshold=threshold,
+            threshold=threshold[0] if threshold else None,
             whole=whole,
             skip_bad=skip_bad,
             false_alarms=false_alarms,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ddlearn.clips import Clips
+from ddlearn.display import name_some
 from ddlearn.errors import InputError, StoreError
 from ddlearn.ingestion.admission import Terms
 from ddlearn.ingestion.tracking import root_of
@@ -84,6 +85,12 @@ def ingest_folder(
     }
     for name in (name for name, is_kept in kept.items() if is_kept):
         runner.say(f"The store has {name} that it was given before, and those are used.")
+    alone = [catalog.items[slot].id for slot in slots if catalog.items[slot].group is None]
+    if kept["groups"] and alone:
+        runner.say(
+            f"Warning: no group for {name_some(alone)}, so a split may part them from related "
+            "items. Give --labels and --group-column again."
+        )
     return whole[np.isin(whole.slots, slots)]
 
 

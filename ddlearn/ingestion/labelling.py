@@ -70,6 +70,9 @@ def apply_changes(
 
     def edit(catalog: Catalog) -> LabelEdit:
         slot_of = {catalog.items[slot].id: slot for slot in catalog.slots("ready")}
+        # Also items whose files are away, or their corrections would come back with them.
+        all_slots = {item.id: slot for slot, item in enumerate(catalog.items)}
+        slot_of = {id_: all_slots[id_] for id_ in dropping if id_ in all_slots} | slot_of
         if unknown := sorted(fields.keys() - slot_of.keys(), key=str):
             example = next(iter(slot_of))
             raise InputError(f"There is no item {name_some(unknown)}. Ids look like {example!r}.")

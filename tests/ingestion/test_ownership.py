@@ -10,6 +10,7 @@ import pytest
 import ddlearn
 from ddlearn import InputError
 from ddlearn.api.stores import as_clips
+from ddlearn.api.trials import grouped
 from tests.sources.files import encode, write_image
 from tests.toys import Levels, Rows, chunk_files, toy_clips, write_clips
 
@@ -245,3 +246,36 @@ def test_an_edit_that_keeps_a_large_files_size_is_noticed(tmp_path, kind):
     after = as_clips(source, store=before.url)
     assert after.items[0].fingerprint == before.items[0].fingerprint
     assert after.read(0).max() == 255 and len(ddlearn.open_store(before.url)) == 1
+
+
+def test_a_reset_reaches_a_file_that_is_away(project):
+    Path("src/dark/0.npy").rename("0.npy")
+    ddlearn.label(as_clips("src"), reset=True)
+    Path("0.npy").rename("src/dark/0.npy")
+    assert labels("src") == BY_FOLDER
+
+
+def test_new_rows_without_the_earlier_group_column_are_named(project, capsys):
+    rows = [f"{name}.npy,{label},p{name}" for name, label in BY_FOLDER.items()]
+    as_clips("src", labels=table(rows[:5], "file,label,person"), group_column="person")
+    assert "no group" not in capsys.readouterr().err
+    as_clips("src", labels=table(rows, "file,label,person"))
+    assert "Warning: no group for 'light/5.npy'" in capsys.readouterr().err
+
+
+def test_label_says_that_it_takes_no_splits(project, capsys):
+    ddlearn.label("src.zarr", table(["1.npy,grey,test"], "file,label,split"))
+    assert "splits is not used" in capsys.readouterr().err
+
+
+def test_a_whole_video_is_on_the_side_of_its_cuts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("src/sea").mkdir(parents=True)
+    for seed, name in enumerate("ab"):
+        frames = np.random.default_rng(seed).integers(256, size=(20, 16, 16), dtype=np.uint8)
+        encode(Path(f"src/sea/{name}.mp4"), frames, rate=10)
+    as_clips("src", labels=table(["a.mp4,sea,0,1,ann"], "file,label,start,end,group"))
+    as_clips("src")
+    clips = grouped(as_clips("src.zarr"), None)
+    expected = {"sea/a.mp4@0s-1s": "ann", "sea/a.mp4": "ann", "sea/b.mp4": None}
+    assert dict(zip(clips.ids, clips.groups, strict=True)) == expected
