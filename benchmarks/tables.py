@@ -26,7 +26,7 @@ from ddlearn.sources.labels.tables import read_table
 
 ROWS = 100_000
 MOST = 10  # times pandas' cost, for "read"
-EXPORTS = ("boris.csv", "label_studio.csv")  # each row needs Python, so they miss MOST
+WITH_JSON = "label_studio.csv"  # pandas leaves its cells unparsed, so it is not held to MOST
 
 
 def events():
@@ -99,7 +99,7 @@ def main(folder):
         theirs, *ours = measure(folder / name)
         cells = " | ".join(f"{seconds:.2f} s, {seconds / theirs:.1f}×" for seconds in ours)
         print(f"| {name} | {theirs:.3f} s | {cells} |", flush=True)
-        if name not in EXPORTS:
+        if name != WITH_JSON:
             worst = max(worst, ours[0] / theirs)
     if worst > MOST:
         raise SystemExit(f"Reading cost {worst:.1f} times pandas', which is over {MOST}.")

@@ -125,7 +125,9 @@ def _split_at_once(data: bytes, delimiter: str) -> TextGrid | None:
     cells[: len(top.lines)] = cells[:, width:] = ""
     cells[: len(top.lines), : top.cells.shape[1]] = top.cells
     for at, column in enumerate(table.columns):
-        cells[len(top.lines) :, at] = compute.utf8_trim_whitespace(column).to_numpy()
+        coded = column.combine_chunks().dictionary_encode()  # so that a repeated value is held once
+        values = compute.utf8_trim_whitespace(coded.dictionary).to_numpy(zero_copy_only=False)
+        cells[len(top.lines) :, at] = values[coded.indices.to_numpy()]
     widths = np.append(top.widths, np.full(len(lines), width))
     return TextGrid(np.append(top.lines, lines), widths, cells).filled()
 
