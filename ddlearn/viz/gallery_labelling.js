@@ -183,7 +183,8 @@ function addKey(key, shown, meaning, action) {
 function onKey(event) {
   const key = event.key?.toLowerCase();
   if (document.querySelector("dialog[open]") || (key === " " && event.target.matches("button, summary"))) return;
-  if (event.target.matches("input, select")) {
+  // A closed dialog's field keeps the focus until the page is next drawn.
+  if (event.target.matches("input, select") && !event.target.closest("dialog")) {
     if (key === "escape") event.target.blur();
     return;
   }

@@ -276,3 +276,19 @@ def test_labels_left_in_the_browser_by_release_02_are_kept(page, footage, tmp_pa
     )
     page.reload()
     assert stored(ddlearn.label(clips, take_table(page, tmp_path))) == {"0.npy": "sky"}
+
+
+def test_a_key_counts_at_once_after_a_dialog_closes(page, footage, tmp_path):
+    open_report(page, footage[0], tmp_path / "page.html")
+    type_label(page, "0.npy", "moth")
+    page.locator("#rename").click()
+    page.locator("#new-name").focus()
+    # In one go, since Chromium takes the focus from a closed dialog only when it next draws.
+    page.evaluate(
+        """() => {
+          document.querySelector("#renaming").close();
+          const press = new KeyboardEvent("keydown", {key: "u", bubbles: true});
+          document.activeElement.dispatchEvent(press);
+        }"""
+    )
+    expect(page.locator("#progress")).to_have_text("0 of 16 clips labelled")

@@ -255,7 +255,7 @@ function onKey(event) {
   const { target, key } = event;
   const isOwnKey = target.matches("select, [type=range]")
     ? key.startsWith("Arrow")
-    : target.matches("input");
+    : target.matches("input:not(dialog *)"); // a closed dialog's field keeps the focus for a moment
   if (isOwnKey || $("dialog[open]") || (key === " " && target.matches("button"))) return;
   if (viewer.overlay.takes(event)) return event.preventDefault();
   const isControl = event.ctrlKey || event.metaKey;
